@@ -1,0 +1,1 @@
+"""Forecast every sensor of a network."""

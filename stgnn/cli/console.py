@@ -1,0 +1,45 @@
+"""What every command prints: results on standard output, all else on standard error."""
+
+import json
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+# Markup and emoji codes are off, so that a user's ids and paths print as they are.
+results = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+notes = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object in place of text.")]
+
+
+def print_json(content: Mapping[str, Any]) -> None:
+    typer.echo(json.dumps(content, allow_nan=False))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """A table whose first column is a label, and whose others are figures."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for column, title in enumerate(header):
+        table.add_column(title, justify="right" if column else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    results.print(table, soft_wrap=False)
+
+
+def print_facts(facts: Mapping[str, str]) -> None:
+    """Labelled lines."""
+    width = max(map(len, facts), default=0)
+    for label, fact in facts.items():
+        results.print(f"{label:<{width}}  {fact}")
+
+
+class NoteHandler(logging.Handler):
+    """Shows what the library logs."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        notes.print(record.getMessage(), style="yellow" if record.levelno > logging.INFO else None)

@@ -1,0 +1,1 @@
+"""Fitted models: forecasts, backtests, scores and the model folder."""

@@ -1,0 +1,1 @@
+"""DGL graphs: builders, the timeline of snapshots, normalisation and propagation."""

@@ -1,0 +1,121 @@
+"""The regular time grid that readings sit on."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from stgnn.errors import StgnnError
+
+Time = str | datetime | np.datetime64
+DAY = pd.Timedelta(days=1)
+MEAN_MONTH = pd.Timedelta(days=365.2425 / 12)
+
+
+@dataclass(frozen=True)
+class TimeGrid:
+    """Times one step apart, without end in either direction. Position 0 is `origin`.
+
+    Times are naive: UTC where the grid has a zone, and as the user wrote them where it has none.
+    `step` is a duration ("5min", "1h"), or days ("1D", "7D") or months ("1MS", "1ME" for month
+    ends), which follow the local calendar over clock changes.
+    """
+
+    origin: pd.Timestamp
+    step: str
+    timezone: str | None = None
+
+    @cached_property
+    def months(self) -> int:
+        """Months in a step, or 0 for a shorter step."""
+        match = re.fullmatch(r"(\d+)M[SE]", self.step)
+        return int(match[1]) if match else 0
+
+    @cached_property
+    def duration(self) -> pd.Timedelta:
+        """The usual length of a step."""
+        return self.months * MEAN_MONTH if self.months else pd.Timedelta(self.step)
+
+    def times(self, positions: ArrayLike) -> pd.DatetimeIndex:
+        """The time at each position."""
+        steps = np.atleast_1d(np.asarray(positions, dtype=np.int64))
+        if not self.months and self.duration % DAY:
+            return _index(self.origin.to_datetime64() + steps * self.duration.to_timedelta64())
+        first = self.wall_clock([self.origin])[0]
+        if not self.months:
+            return self._from_wall_clock(first + pd.to_timedelta(steps * self.duration.days, "D"))
+        month = first.to_datetime64().astype("datetime64[M]") + steps * self.months
+        day = (month + 1).astype("datetime64[D]") - 1
+        if self.step.endswith("MS"):
+            day = np.minimum(day, month.astype("datetime64[D]") + first.day - 1)
+        return self._from_wall_clock(_index(day) + (first - first.normalize()))
+
+    def time(self, position: int) -> pd.Timestamp:
+        return self.times(position)[0]
+
+    def floor(self, times: ArrayLike) -> np.ndarray:
+        """The position of the last grid time at or before each time."""
+        stamps = _index(times)
+        guess = np.asarray((stamps - self.origin) // self.duration, dtype=np.int64)
+        # Calendar steps vary in length, so the guess can be one off.
+        return guess - (self.times(guess) > stamps) + (self.times(guess + 1) <= stamps)
+
+    def ceil(self, times: ArrayLike) -> np.ndarray:
+        """The position of the first grid time at or after each time."""
+        below = self.floor(times)
+        return below + (self.times(below) < _index(times))
+
+    def shown(self, times: ArrayLike) -> pd.DatetimeIndex:
+        """Times as users see them: in the grid's zone, if it has one."""
+        stamps = _index(times)
+        return stamps.tz_localize("UTC").tz_convert(self.timezone) if self.timezone else stamps
+
+    def wall_clock(self, times: ArrayLike) -> pd.DatetimeIndex:
+        """What a local clock reads at each time."""
+        return self.shown(times).tz_localize(None)
+
+    def label(self, position: int) -> str:
+        """A position's time in ISO 8601, as `parse` reads it."""
+        return self.shown(self.times(position))[0].isoformat(sep=" ")
+
+    def parse(self, time: Time) -> pd.Timestamp:
+        """A time that a user gave. Without an offset it is in the grid's zone."""
+        try:
+            stamp = (
+                pd.to_datetime(time.strip(), format="ISO8601")
+                if isinstance(time, str)
+                else pd.Timestamp(time)
+            )
+        except ValueError:
+            stamp = pd.NaT
+        if stamp is pd.NaT:
+            raise StgnnError(f'"{time}" is not a time. Write it like 2024-03-05 08:00.')
+        if self.timezone is None:
+            if stamp.tzinfo is not None:
+                raise StgnnError(
+                    f'"{time}" has an offset, but the network has no time zone. '
+                    "Leave the offset out, or ingest with --timezone."
+                )
+            return stamp
+        if stamp.tzinfo is None:
+            stamp = stamp.tz_localize(self.timezone, ambiguous="NaT", nonexistent="NaT")
+        if stamp is pd.NaT:
+            raise StgnnError(
+                f'The clocks in {self.timezone} skip or repeat "{time}". Add its UTC offset.'
+            )
+        return stamp.tz_convert(None)
+
+    def _from_wall_clock(self, local: pd.DatetimeIndex) -> pd.DatetimeIndex:
+        if self.timezone is None:
+            return _index(local)
+        earlier = np.ones(len(local), dtype=bool)
+        zoned = local.tz_localize(self.timezone, ambiguous=earlier, nonexistent="shift_forward")
+        return _index(zoned.tz_convert(None))
+
+
+def _index(times: ArrayLike) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(times).as_unit("us")

@@ -1,0 +1,162 @@
+"""A sensor network: readings on a time grid, and the graph that links the sensors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from stgnn.errors import StgnnError
+from stgnn.graphs import builders
+from stgnn.graphs.recipe import Builder, GraphRecipe
+from stgnn.graphs.timeline import GraphTimeline
+from stgnn.network.grid import Time, TimeGrid
+
+if TYPE_CHECKING:
+    from stgnn.graphs.backend import DGLGraph
+
+Role = Literal["target", "past", "known"]
+CORRELATION_STEPS = 10_000
+SCAN_STEPS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class SensorNetwork:
+    """Readings and their graph. Make one with `stgnn.read`.
+
+    `dataset` has the dimensions `time` (the grid from position 0) and `sensor` (ids as text,
+    sorted). Each variable is float64 on (time, sensor), or on (time,) if it is one for the whole
+    network, with NaN for no reading and a `role` attribute. Coordinates along `sensor` are the
+    sensor table. `edges` is the user's edge list, as `GraphTimeline` describes it.
+    """
+
+    dataset: xr.Dataset
+    grid: TimeGrid
+    edges: pd.DataFrame | None = None
+    recipe: GraphRecipe = field(default_factory=GraphRecipe)
+    source: dict[str, Any] = field(default_factory=dict)
+    """How the files were read, as JSON, so that more files can be read the same way."""
+
+    @property
+    def steps(self) -> int:
+        return self.dataset.sizes["time"]
+
+    @cached_property
+    def sensors(self) -> pd.DataFrame:
+        """The sensor table, indexed by id."""
+        columns = {
+            str(name): values.to_numpy()
+            for name, values in self.dataset.coords.items()
+            if values.dims == ("sensor",) and name != "sensor"
+        }
+        ids = pd.Index(self.dataset["sensor"].to_numpy(), dtype="str", name="sensor_id")
+        return pd.DataFrame(columns, index=ids)
+
+    def variables(self, role: Role) -> list[str]:
+        held = self.dataset.data_vars.items()
+        return sorted(str(name) for name, values in held if values.attrs["role"] == role)
+
+    def readings(self, names: Sequence[str], start: int, stop: int) -> np.ndarray:
+        """Positions `start` to `stop` as (time, sensor, variable), NaN where they are off the end.
+
+        A stored network reads only these rows from disk.
+        """
+        values = np.full((stop - start, len(self.sensors), len(names)), np.nan)
+        first, last = max(start, 0), min(stop, self.steps)
+        for column, name in enumerate(names if first < last else []):
+            rows = self.dataset.variables[name][first:last].to_numpy()
+            values[first - start : last - start, :, column] = rows.reshape(last - first, -1)
+        return values
+
+    @cached_property
+    def last_reading(self) -> int:
+        """The position of the newest target reading. Known-ahead rows may reach past it."""
+        for stop in range(self.steps, 0, -SCAN_STEPS):
+            rows = self.readings(self.variables("target"), stop - SCAN_STEPS, stop)
+            if len(observed := np.flatnonzero(np.isfinite(rows).any(axis=(1, 2)))):
+                return stop - SCAN_STEPS + int(observed[-1])
+        raise StgnnError("The network has no readings of its target.")
+
+    def until(self, time: Time) -> "SensorNetwork":
+        """The network without any row after `time`."""
+        stop = max(0, int(self.grid.floor([self.grid.parse(time)])[0]) + 1)
+        return replace(self, dataset=self.dataset.isel(time=slice(stop)))
+
+    @property
+    def builder(self) -> Builder:
+        """The recipe's builder, with `auto` settled."""
+        if self.recipe.builder != "auto":
+            return self.recipe.builder
+        if self.edges is not None:
+            return "edges"
+        return "nearest" if self._coordinate_columns else "correlation"
+
+    def edge_list(self, stop: int | None = None) -> pd.DataFrame:
+        """Follow the recipe. Correlations use only the readings before position `stop`."""
+        stop = self.steps if stop is None else stop
+        match self.builder:
+            case "edges":
+                if self.edges is None:
+                    raise StgnnError("--graph edges needs an edge list. Give one with --edges.")
+                return self.edges
+            case "correlation" if self.recipe.rebuild_every:
+                return self.rebuilt_edges(self.recipe, self.sensors.index, 0, stop)
+            case "correlation":
+                rows = self._first_target(max(0, stop - CORRELATION_STEPS), stop)
+                links = builders.correlated(rows, self.recipe.neighbours)
+            case "nearest":
+                links = builders.nearest(self._places(), self.recipe.neighbours)
+            case "gaussian":
+                links = builders.gaussian(self._places())
+            case "radius":
+                links = builders.within(self._places(), self.recipe.radius or 0.0)
+            case _:
+                links = builders.NO_LINKS
+        return links.named(self.sensors.index)
+
+    def rebuilt_edges(
+        self, recipe: GraphRecipe, sensors: pd.Index, start: int, stop: int
+    ) -> pd.DataFrame:
+        """Trailing correlation graphs among `sensors`, for positions `start` to `stop`."""
+        every = recipe.rebuild_every or 1
+        sensors = sensors[sensors.isin(self.sensors.index)]
+        columns = self.sensors.index.get_indexer(sensors)
+        # Rebuilds count from 1970, so that they fall at the same times wherever the data begins.
+        anchor = int(self.grid.floor([pd.Timestamp(0)])[0])
+        parts = []
+        for rebuild in range(start - (start - anchor) % every, stop, every):
+            rows = self._first_target(rebuild + 1 - recipe.trailing_steps, rebuild + 1)
+            edges = builders.correlated(rows[:, columns], recipe.neighbours).named(sensors)
+            valid_from, valid_to = self.grid.times([rebuild, rebuild + every])
+            parts.append(edges.assign(valid_from=valid_from, valid_to=valid_to))
+        return pd.concat(parts, ignore_index=True)
+
+    @cached_property
+    def timeline(self) -> GraphTimeline:
+        """The graph through time. Training builds its own correlations, on its own period."""
+        return GraphTimeline(self.edge_list(), self.sensors)
+
+    def graph(self, at: Time | None = None) -> "DGLGraph":
+        """The DGL graph in force at a time, by default that of the newest reading."""
+        time = self.grid.time(self.last_reading) if at is None else self.grid.parse(at)
+        return self.timeline.snapshot(int(self.timeline.in_force([time])[0]))
+
+    def _first_target(self, start: int, stop: int) -> np.ndarray:
+        return self.readings(self.variables("target")[:1], start, stop)[..., 0]
+
+    @property
+    def _coordinate_columns(self) -> list[str]:
+        pairs = (["latitude", "longitude"], ["x", "y"])
+        return next((pair for pair in pairs if set(pair) <= set(self.sensors)), [])
+
+    def _places(self) -> builders.Places:
+        if not (columns := self._coordinate_columns):
+            raise StgnnError(
+                f"--graph {self.builder} needs coordinates. Give --sensors, a table with "
+                "latitude and longitude, or x and y."
+            )
+        coordinates = self.sensors[columns].to_numpy(np.float64)
+        return builders.Places(coordinates, geographic=columns[0] == "latitude")
