@@ -75,15 +75,21 @@ class SensorNetwork:
     def last_reading(self) -> int:
         """The position of the newest target reading. Known-ahead rows may reach past it."""
         for stop in range(self.steps, 0, -SCAN_STEPS):
-            rows = self.readings(self.variables("target"), stop - SCAN_STEPS, stop)
-            if len(observed := np.flatnonzero(np.isfinite(rows).any(axis=(1, 2)))):
-                return stop - SCAN_STEPS + int(observed[-1])
+            if len(observed := self.observed_steps(stop - SCAN_STEPS, stop)):
+                return int(observed[-1])
         raise StgnnError("The network has no readings of its target.")
+
+    def observed_steps(self, start: int, stop: int) -> np.ndarray:
+        """The positions from `start` to `stop` that have any target reading."""
+        rows = self.readings(self.variables("target"), start, stop)
+        return start + np.flatnonzero(np.isfinite(rows).any(axis=(1, 2)))
 
     def until(self, time: Time) -> "SensorNetwork":
         """The network without any row after `time`."""
-        stop = max(0, int(self.grid.floor([self.grid.parse(time)])[0]) + 1)
-        return replace(self, dataset=self.dataset.isel(time=slice(stop)))
+        return self.before(int(self.grid.floor([self.grid.parse(time)])[0]) + 1)
+
+    def before(self, position: int) -> "SensorNetwork":
+        return replace(self, dataset=self.dataset.isel(time=slice(max(0, position))))
 
     @property
     def builder(self) -> Builder:

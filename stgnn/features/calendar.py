@@ -1,0 +1,34 @@
+"""Local time as model inputs."""
+
+import numpy as np
+import pandas as pd
+
+from stgnn.features.seasons import Season
+from stgnn.network.grid import DAY
+
+DAY_HARMONICS = 8
+YEAR_HARMONICS = 2
+
+
+def time_of_day(local: pd.DatetimeIndex) -> np.ndarray:
+    """The fraction of the day that has passed."""
+    return np.asarray((local - local.normalize()) / DAY, dtype=np.float32)
+
+
+def calendar(local: pd.DatetimeIndex, seasons: tuple[Season, ...]) -> np.ndarray:
+    """(time, channels): the place of each time in the seasons that training could learn."""
+    names = {season.name for season in seasons}
+    weekday = np.asarray(local.dayofweek)[:, None]
+    channels = [_waves(time_of_day(local), DAY_HARMONICS if "day" in names else 1)]
+    if "day" in names:
+        channels.append(weekday >= 5)
+    if "week" in names:
+        channels.append(weekday == np.arange(7))
+    if "year" in names:
+        channels.append(_waves(np.asarray(local.dayofyear) / 365.25, YEAR_HARMONICS))
+    return np.concatenate(channels, axis=1, dtype=np.float32)
+
+
+def _waves(phase: np.ndarray, harmonics: int) -> np.ndarray:
+    angle = 2 * np.pi * phase[:, None] * np.arange(1, harmonics + 1)
+    return np.concatenate([np.sin(angle), np.cos(angle)], axis=1)

@@ -1,0 +1,66 @@
+"""What a model forecasts, and from what."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from stgnn.errors import StgnnError, some
+from stgnn.features.seasons import Season
+from stgnn.network.network import SensorNetwork
+from stgnn.settings import Settings
+
+
+class Task(Settings):
+    """The sensors, variables and steps that a model is made for."""
+
+    sensors: tuple[str, ...]
+    targets: tuple[str, ...]
+    past: tuple[str, ...] = ()
+    known: tuple[str, ...] = ()
+    step: str
+    timezone: str | None = None
+    window: int
+    horizon: int
+    seasons: tuple[Season, ...] = ()
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return self.targets + self.past + self.known
+
+    def check(self, network: SensorNetwork) -> None:
+        """Refuse data that is not what the model was trained on."""
+        grid = network.grid
+        if grid.duration != replace(grid, step=self.step).duration:
+            raise StgnnError(
+                f"The model was trained at a step of {self.step}, and the data has a step of "
+                f"{grid.step}. Ingest with --step {self.step}."
+            )
+        if grid.timezone != self.timezone:
+            mend = f"with --timezone {self.timezone}" if self.timezone else "without --timezone"
+            raise StgnnError(
+                f"The model's time zone is {self.timezone or 'not set'}, and the data's is "
+                f"{grid.timezone or 'not set'}. Ingest {mend}."
+            )
+        if absent := [name for name in self.variables if name not in network.dataset]:
+            raise StgnnError(
+                f"The model needs the variable {some(absent)}, and the data has only "
+                f"{some(network.dataset.data_vars)}. Name it with --target, --past or --known."
+            )
+        if not network.sensors.index.isin(self.sensors).any():
+            raise StgnnError(
+                f"None of the data's sensors ({some(network.sensors.index)}) is one of the "
+                f"model's ({some(self.sensors)}). Check the ids."
+            )
+
+
+def aligned(
+    network: SensorNetwork, sensors: ArrayLike, names: tuple[str, ...], start: int, stop: int
+) -> np.ndarray:
+    """Readings as (time, `sensors`, variable). A sensor that the network lacks is all missing."""
+    rows = network.readings(names, start, stop)
+    columns = network.sensors.index.get_indexer(pd.Index(sensors))
+    if np.array_equal(columns, np.arange(rows.shape[1])):
+        return rows
+    return np.where(columns[:, None] >= 0, rows[:, columns], np.nan)

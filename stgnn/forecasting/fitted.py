@@ -1,0 +1,88 @@
+"""A fitted model: all that a forecast needs, beside the newest readings."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stgnn.features.graph import ModelGraph
+from stgnn.features.task import Task
+from stgnn.features.windows import Windows
+from stgnn.forecasting.intervals import Calibration
+from stgnn.forecasting.scores import Backtest
+from stgnn.models.contract import Model
+from stgnn.network.grid import TimeGrid
+from stgnn.training.loop import in_batches
+
+
+@dataclass(frozen=True)
+class Member:
+    """A model, its name in the registry, and its share of the forecast."""
+
+    name: str
+    model: Model
+    weight: float = 1.0
+
+    def predict(
+        self, windows: Windows, issues: np.ndarray, batch_size: int | None = None
+    ) -> np.ndarray:
+        """(issue, step, sensor, variable), in the user's units."""
+        batches = in_batches(issues, len(windows.task.sensors), batch_size)
+        scaled = [self.model.predict(windows.batch(batch)).numpy() for batch in batches]
+        return self.model.features.scaler.restore(np.concatenate(scaled, 1).transpose(1, 2, 0, 3))
+
+
+@dataclass(frozen=True)
+class Experience:
+    """What the readings were like, up to the last that the model may have learned from."""
+
+    until: pd.Timestamp
+    seen: np.ndarray
+    """(sensor, variable): whether there was any reading."""
+    negative: np.ndarray
+    """(variable,): whether there was a reading below zero."""
+
+    @classmethod
+    def of(cls, readings: np.ndarray, until: pd.Timestamp) -> "Experience":
+        return cls(until, (~np.isnan(readings)).any(axis=0), (readings < 0).any(axis=(0, 1)))
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    task: Task
+    members: tuple[Member, ...]
+    graph: ModelGraph
+    calibration: Calibration
+    experience: Experience
+    source: dict[str, Any]
+    """How the training files were read."""
+    training: dict[str, Any] = field(default_factory=dict)
+    """The plan and what came of it, for people to read."""
+    held_out: Backtest | None = None
+
+    @property
+    def history(self) -> int:
+        """Steps of readings that a forecast uses."""
+        longest = max(member.model.features.history for member in self.members)
+        return max(longest, self.task.window + self.graph.recipe.history)
+
+    @property
+    def trained_until(self) -> str:
+        return TimeGrid(self.experience.until, self.task.step, self.task.timezone).label(0)
+
+    def describe(self) -> dict[str, Any]:
+        """The model in brief, as JSON."""
+        return {
+            **self.training,
+            "targets": list(self.task.targets),
+            "past": list(self.task.past),
+            "known": list(self.task.known),
+            "timezone": self.task.timezone,
+            "history": self.history,
+            "graph": self.graph.recipe.builder,
+            "parameters": sum(member.model.size for member in self.members),
+            "trained_until": self.trained_until,
+            "settings": self.members[0].model.settings.model_dump(mode="json"),
+            "held_out": self.held_out and self.held_out.to_json(),
+        }

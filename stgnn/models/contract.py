@@ -1,0 +1,82 @@
+"""What every model can do: fit, predict and save. It need not be a neural network."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+
+from torch import Tensor
+
+from stgnn.errors import unknown
+from stgnn.features.pipeline import Features, Needs
+from stgnn.features.task import Task
+from stgnn.features.windows import Batch
+from stgnn.settings import Settings
+
+if TYPE_CHECKING:
+    from stgnn.models.neural import NeuralModel
+
+
+class ModelSettings(Settings):
+    per_sensor_scale: bool = True
+    """Scale each sensor by its own mean and deviation, not all by one pair."""
+    covariates: bool = False
+    """Use the past-only and known-ahead variables."""
+
+    def usual_window(self, horizon: int) -> int:
+        """The window, if the user gives none and the history is long enough."""
+        return 12
+
+    @property
+    def least_window(self) -> int:
+        return 1
+
+
+class Trainer(Protocol):
+    """Holds the training data and the budget."""
+
+    def descend(self, model: "NeuralModel") -> None: ...
+
+
+class Model(ABC):
+    settings_class: ClassVar[type[ModelSettings]] = ModelSettings
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"tuned": {}, "paper": {}}
+    """Each preset's differences from the defaults of `settings_class`."""
+
+    def __init__(self, settings: Any, features: Features, links: Tensor) -> None:
+        """`links` is (source, target) of each link that training saw."""
+        super().__init__()
+        self.settings, self.features, self.links = settings, features, links
+
+    @classmethod
+    def configure(cls, preset: str, changes: Mapping[str, Any]) -> ModelSettings:
+        if preset not in cls.presets:
+            raise unknown("preset", preset, cls.presets)
+        return cls.settings_class.checked({**cls.presets[preset], **changes})
+
+    @classmethod
+    @abstractmethod
+    def needs(cls, settings: Any, task: Task) -> Needs:
+        """The inputs to prepare."""
+
+    @classmethod
+    def check(cls, settings: Any, task: Task, links: int) -> None:  # noqa: B027
+        """Refuse, before any work, a task that this model cannot take."""
+
+    def fit(self, trainer: Trainer) -> None:  # noqa: B027
+        """Learn, or go on learning, from the trainer's data."""
+
+    @abstractmethod
+    def predict(self, batch: Batch) -> Tensor:
+        """Scaled float32 forecasts, (sensors, batch, horizon, targets)."""
+
+    def tensors(self) -> dict[str, Tensor]:
+        """All that `fit` learned."""
+        return {}
+
+    def restore(self, tensors: dict[str, Tensor]) -> None:  # noqa: B027
+        """Take back what `tensors` gave."""
+
+    @property
+    def size(self) -> int:
+        """The number of learned parameters."""
+        return 0

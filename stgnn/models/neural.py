@@ -1,0 +1,138 @@
+"""The base of the neural models: a preset's inputs, an architecture, and a preset's head."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+import psutil
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from stgnn.errors import StgnnError
+from stgnn.features.pipeline import Features, Needs
+from stgnn.features.task import Task
+from stgnn.features.windows import Batch
+from stgnn.models.contract import Model, ModelSettings, Trainer
+from stgnn.models.recipe import Recipe, Share
+from stgnn.nn.inputs import Inputs, PlainHead, PlainInputs, RichHead, RichInputs
+from stgnn.nn.spatial import BLOCKS
+from stgnn.nn.spatial.block import BlockSettings, BlockSpec
+
+PAPER: Mapping[str, Any] = {
+    "inputs": "time-of-day",
+    "per_sensor_scale": False,
+    "covariates": False,
+    "patch": 1,
+    "batch_size": 64,
+    "epochs": 100,
+    "rate": 1e-3,
+    "schedule": "milestones",
+    "weight_decay": 1e-4,
+    "decoupled_decay": False,
+    "averaging": 0,
+    "loss_in_user_units": True,
+}
+"""What the published recipes share."""
+
+
+class NeuralSettings(ModelSettings, BlockSettings, Recipe):
+    """The defaults are the tuned preset."""
+
+    inputs: Literal["rich", "time-of-day", "readings"] = "rich"
+    covariates: bool = True
+    channels: PositiveInt = 32
+    """The width of the architecture."""
+    hidden: PositiveInt = 64
+    """The width of the head."""
+    patch: PositiveInt = 1
+    """Steps of the window that rich inputs merge into one."""
+    dropout: Share = 0.1
+
+    @property
+    def rich(self) -> bool:
+        return self.inputs == "rich"
+
+    @property
+    def mixes_sensors(self) -> bool:
+        return self.spatial != "none"
+
+    def usual_window(self, horizon: int) -> int:
+        return 16 if self.rich else 12
+
+
+class NeuralModel(Model, nn.Module):
+    """A subclass builds its layers from `self.inputs`, `self.blocks` and `self.make_head`."""
+
+    settings_class: ClassVar[type[NeuralSettings]] = NeuralSettings
+    presets: ClassVar = {"tuned": {}, "paper": PAPER}
+
+    def __init__(self, settings: NeuralSettings, features: Features, links: Tensor) -> None:
+        super().__init__(settings, features, links)
+        self.task = features.task
+        self.blocks = BlockSpec(settings, self.task.sensors, links)
+        self.progress = 1.0
+        """The share of training that is done."""
+        self.inputs = (
+            RichInputs(
+                features, settings.channels, settings.hidden, settings.patch, settings.dropout
+            )
+            if settings.rich
+            else PlainInputs(features, time_of_day=settings.inputs == "time-of-day")
+        )
+
+    def make_head(self, channels: int) -> nn.Module:
+        """A layer from (x of (sensors, batch, channels), inputs) to the forecast."""
+        if self.settings.rich:
+            return RichHead(self.features, channels, self.settings.hidden, self.settings.dropout)
+        return PlainHead(self.features, channels, self.settings.hidden)
+
+    @abstractmethod
+    def forecast(self, inputs: Inputs) -> Tensor:
+        """The architecture. It gives scaled forecasts, (sensors, batch, horizon, targets)."""
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.forecast(self.inputs(batch)).float()
+
+    @classmethod
+    def needs(cls, settings: NeuralSettings, task: Task) -> Needs:
+        seasons = task.seasons if settings.rich else ()
+        return Needs(task.window, tuple((season, 1) for season in seasons), seasons)
+
+    @classmethod
+    def memory(cls, settings: Any, task: Task, links: int) -> float:
+        """Roughly the bytes that a training step needs."""
+        positions = settings.windows_per_batch(len(task.sensors)) * task.window / settings.patch
+        attention = links * settings.heads * 16 if settings.spatial == "gat" else 0
+        return 4 * positions * (len(task.sensors) * settings.channels * 40 + attention)
+
+    @classmethod
+    def check(cls, settings: NeuralSettings, task: Task, links: int) -> None:
+        BLOCKS[settings.spatial]
+        needed, there = cls.memory(settings, task, links), psutil.virtual_memory().total
+        if needed > 0.8 * there:
+            raise StgnnError(
+                f"This model would need about {needed / 2**30:,.0f} GB to train on "
+                f"{len(task.sensors):,} sensors, and the machine has {there / 2**30:,.0f} GB. "
+                "Lower --batch-size or --window, or choose a model whose memory grows only in step "
+                "with the sensors: --model stgcn, or graph-wavenet with --set adjacency=given."
+            )
+
+    def fit(self, trainer: Trainer) -> None:
+        trainer.descend(self)
+
+    def predict(self, batch: Batch) -> Tensor:
+        if self.training:
+            self.eval()
+        with torch.no_grad():
+            return self(batch)
+
+    def tensors(self) -> dict[str, Tensor]:
+        return dict(self.state_dict())
+
+    def restore(self, tensors: dict[str, Tensor]) -> None:
+        self.load_state_dict(tensors)
+
+    @property
+    def size(self) -> int:
+        return sum(parameter.numel() for parameter in self.parameters())

@@ -1,0 +1,78 @@
+"""The contract of a spatial block."""
+
+from dataclasses import dataclass, field, replace
+
+import torch
+from pydantic import NonNegativeFloat, PositiveInt
+from torch import Tensor, nn
+
+from stgnn.graphs.graph import Graph
+from stgnn.graphs.partitions import Strategy
+from stgnn.nn.spatial import BLOCKS
+from stgnn.settings import Settings
+
+
+class BlockSettings(Settings):
+    spatial: str = "diffusion"
+    hops: PositiveInt = 2
+    """How many links `diffusion`, `cheb` and the distance partition reach along."""
+    heads: PositiveInt = 4
+    """Attention heads of `gat`."""
+    variational: bool = False
+    """Whether `gae` is the variational autoencoder."""
+    reconstruction: NonNegativeFloat = 0.02
+    """The weight of `gae`'s loss beside the forecast loss."""
+    partition: Strategy = "flow"
+    centre: str | None = None
+    """The sensor that the centre partition measures from. Unset, each component finds its own."""
+
+
+@dataclass(frozen=True)
+class BlockSpec:
+    """All that a block may be built from, beside its widths."""
+
+    settings: BlockSettings = field(default_factory=BlockSettings)
+    sensors: tuple[str, ...] = ()
+    links: Tensor = field(default_factory=lambda: torch.zeros(2, 0, dtype=torch.int64))
+    """(source, target) of each link seen in training, for blocks with a weight for each."""
+    bias: bool = True
+
+    def build(self, in_channels: int, out_channels: int, *, bias: bool = True) -> "SpatialBlock":
+        return BLOCKS[self.settings.spatial](in_channels, out_channels, replace(self, bias=bias))
+
+
+class SpatialBlock(nn.Module):
+    """Takes a graph and (sensors, ..., in_channels), and gives (sensors, ..., out_channels).
+
+    A block has no final activation, keeps nothing of the graph, and treats each position of the
+    middle axes on its own.
+    """
+
+    def __init__(self, in_channels: int, out_channels: int, spec: BlockSpec) -> None:
+        super().__init__()
+        self.side_losses: list[Tensor] = []
+        """A block may append a loss of its own in training. Their mean joins the forecast loss."""
+
+    def forward(self, graph: Graph, x: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
+class NoMixing(SpatialBlock):
+    """A linear map of each sensor on its own, for asking whether the graph helps."""
+
+    def __init__(self, in_channels: int, out_channels: int, spec: BlockSpec) -> None:
+        super().__init__(in_channels, out_channels, spec)
+        self.mix = nn.Linear(in_channels, out_channels, spec.bias)
+
+    def forward(self, graph: Graph, x: Tensor) -> Tensor:
+        return self.mix(x)
+
+
+def take_side_loss(model: nn.Module) -> Tensor | float:
+    """The mean of the losses that the model's blocks have added since the last call."""
+    losses = []
+    for block in model.modules():
+        if isinstance(block, SpatialBlock):
+            losses += block.side_losses
+            block.side_losses.clear()
+    return torch.stack(losses).mean() if losses else 0.0

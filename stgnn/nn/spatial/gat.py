@@ -1,0 +1,35 @@
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import leaky_relu
+
+from stgnn.graphs.graph import Graph
+from stgnn.graphs.propagation import attend
+from stgnn.nn.spatial.block import BlockSpec, SpatialBlock
+
+
+class GraphAttention(SpatialBlock):
+    """Each sensor attends to itself and to the sensors that link to it. The heads are joined.
+
+    z = Linear(x),  out_j = sum over i of softmax_i(LeakyReLU(a . z_i + b . z_j) + log w_ij) z_i
+
+    The link's weight enters before the softmax, so that attention still sums to 1.
+    """
+
+    def __init__(self, in_channels: int, out_channels: int, spec: BlockSpec) -> None:
+        super().__init__(in_channels, out_channels, spec)
+        self.out_channels, self.heads = out_channels, min(spec.settings.heads, out_channels)
+        width = math.ceil(out_channels / self.heads)
+        self.project = nn.Linear(in_channels, self.heads * width, spec.bias)
+        self.as_source = nn.Parameter(nn.init.xavier_uniform_(torch.empty(self.heads, width)))
+        self.as_target = nn.Parameter(nn.init.xavier_uniform_(torch.empty(self.heads, width)))
+
+    def forward(self, graph: Graph, x: Tensor) -> Tensor:
+        links = graph.looped
+        z = self.project(x).unflatten(-1, (self.heads, -1))
+        sent = (z * self.as_source).sum(-1).flatten(1).index_select(0, links.source)
+        received = (z * self.as_target).sum(-1).flatten(1).index_select(0, links.target)
+        scores = leaky_relu(sent + received, 0.2) + links.weight.log()[:, None]
+        mixed = attend(links.graph, scores, z.flatten(1, -2))
+        return mixed.view(*x.shape[:-1], -1)[..., : self.out_channels]

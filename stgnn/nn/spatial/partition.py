@@ -1,0 +1,57 @@
+import torch
+from torch import Tensor, nn
+
+from stgnn.errors import StgnnError
+from stgnn.graphs.graph import Graph
+from stgnn.graphs.partitions import partition
+from stgnn.graphs.propagation import Operator
+from stgnn.nn.spatial.block import BlockSpec, SpatialBlock
+
+
+class PartitionConv(SpatialBlock):
+    """ST-GCN's convolution: a linear map for each subset A_s of the neighbourhood.
+
+    out = sum over s of (A_s * M_s) Linear_s(x)
+
+    M_s is a learned importance for each link.
+    """
+
+    def __init__(self, in_channels: int, out_channels: int, spec: BlockSpec) -> None:
+        super().__init__(in_channels, out_channels, spec)
+        settings = spec.settings
+        if settings.centre is not None and settings.centre not in spec.sensors:
+            raise StgnnError(f'The centre "{settings.centre}" is not a sensor of the network.')
+        centre = None if settings.centre is None else spec.sensors.index(settings.centre)
+        self.options = settings.partition, settings.hops, centre
+        source, target = spec.links
+        seen = Graph.from_links(source, target, torch.ones(len(source)), len(spec.sensors))
+        subsets = partition(seen, *self.options)
+        self.maps = nn.ModuleList(nn.Linear(in_channels, out_channels, spec.bias) for _ in subsets)
+        self.importance = nn.ModuleList(LinkImportance(subset) for subset in subsets)
+
+    def forward(self, graph: Graph, x: Tensor) -> Tensor:
+        subsets = zip(
+            graph.derived(partition, *self.options), self.maps, self.importance, strict=True
+        )
+        first, *rest = (subset(linear(x), weigh(subset)) for subset, linear, weigh in subsets)
+        return sum(rest, first)
+
+
+class LinkImportance(nn.Module):
+    """A factor for each pair of sensors seen in training, and 1 for any other pair."""
+
+    def __init__(self, seen: Operator) -> None:
+        super().__init__()
+        self.pairs = torch.cat([_pairs(seen).sort().values, torch.tensor([2**62])])
+        # Held as the difference from 1, which is then where weight decay pulls it.
+        self.change = nn.Parameter(torch.zeros(len(self.pairs) - 1))
+
+    def forward(self, links: Operator) -> Tensor:
+        pairs = _pairs(links)
+        place = torch.searchsorted(self.pairs, pairs)
+        change = nn.functional.pad(self.change, (0, 1)).index_select(0, place)
+        return 1 + change * (self.pairs[place] == pairs)
+
+
+def _pairs(links: Operator) -> Tensor:
+    return links.source * links.graph.num_nodes() + links.target
