@@ -1,0 +1,171 @@
+"""Add readings to a stored network."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from stgnn.errors import StgnnError
+from stgnn.ingest.companions import SPARE_SENSORS, Companions
+from stgnn.ingest.edges import PERIOD
+from stgnn.ingest.formats import Input, Inputs
+from stgnn.ingest.limits import check_size
+from stgnn.ingest.read import Options, split_options
+from stgnn.ingest.readings import Readings, read_readings
+from stgnn.ingest.settings import ReadSettings
+from stgnn.ingest.source import Source
+from stgnn.network.dataset import held_tables, make_dataset, notes_of
+from stgnn.network.network import SensorNetwork
+from stgnn.network.store import NETWORK_FORMAT, amend, open_network
+
+_ROLES = ("target", "past", "known")
+_FIXED = ("step", "timezone", "aggregate")
+
+
+@dataclass
+class Changes:
+    """What an append did. The counts are of values."""
+
+    added: int = 0
+    corrected: int = 0
+    unchanged: int = 0
+    new_sensors: list[str] = field(default_factory=list)
+    new_steps: int = 0
+    end: str = ""
+    notes: list[str] = field(default_factory=list)
+
+
+def append(
+    folder: Path | str,
+    readings: Inputs,
+    *,
+    sensors: Input | None = None,
+    edges: Input | None = None,
+    **options: Unpack[Options],
+) -> Changes:
+    """Read more files with the remembered settings, and lay them over the stored readings.
+
+    The newer value wins, and a blank erases nothing. `options` change the remembered ones.
+    """
+    folder = Path(folder)
+    NETWORK_FORMAT.read(folder)
+    reading_options, graph_options = split_options(options)
+    with NETWORK_FORMAT.writing(folder):
+        stored = open_network(folder)
+        source, changes = _source(stored, reading_options), Changes()
+        companions = Companions(sensors, edges, source, changes.notes)
+        new = read_readings(
+            readings,
+            source,
+            changes.notes,
+            label_columns=companions.label_columns,
+            apart=(sensors, edges),
+            stored=stored,
+        )
+        ids = stored.sensors.index.union(new.ids)
+        spare = held_tables(stored).get(SPARE_SENSORS, pd.DataFrame({"sensor_id": []}))
+        table, held = companions.sensor_tables(
+            new, ids, [stored.sensors, spare.set_index("sensor_id")]
+        )
+        _compare(stored, new, changes)
+        patch = SensorNetwork(
+            make_dataset(
+                new.grid, new.variables, table.loc[new.ids], notes_of(stored), new.held | held
+            ),
+            new.grid,
+            _merged_edges(stored.edges, companions.edge_list(new, ids)),
+            stored.recipe.changed(**graph_options),
+            source.model_copy(update={"files": Source.of(stored.source).files}).as_json(),
+        )
+        if graph_options and patch.builder != "correlation":
+            replace(stored, recipe=patch.recipe, edges=patch.edges).edge_list()
+        amend(folder, patch, table)
+    return changes
+
+
+def _source(stored: SensorNetwork, options: Mapping[str, Any]) -> Source:
+    """The remembered settings with the user's changes, which cannot alter what is stored."""
+    source, grid = Source.of(stored.source), stored.grid
+    roles = {role: stored.variables(role) for role in _ROLES}
+    before = source.settings.changed(step=grid.step, timezone=grid.timezone, **roles)
+    given = ReadSettings.checked(options)
+    for name in _FIXED:
+        if name in options and getattr(given, name) != getattr(before, name):
+            raise StgnnError(
+                f"The network has --{name} {getattr(before, name) or 'unset'}, and --append cannot "
+                "change that. Leave the option out, or ingest all files again."
+            )
+    lists = {
+        name: (*getattr(before, name), *getattr(given, name))
+        for name in (*_ROLES, "missing", "keep", "ignore")
+    }
+    source.settings = before.changed(
+        **{**options, **lists, **{n: getattr(before, n) for n in _FIXED}}
+    )
+    source.origin = grid.origin.to_pydatetime()
+    source.reading_step = source.reading_step if stored.source else grid.step
+    source.shared = [
+        str(name) for name, values in stored.dataset.data_vars.items() if values.ndim == 1
+    ]
+    return source
+
+
+def _compare(stored: SensorNetwork, new: Readings, changes: Changes) -> None:
+    """Count the changes, and blank the new values that are not to replace a stored one."""
+    start = int(stored.grid.floor([new.grid.origin])[0])
+    stop = start + len(next(iter(new.variables.values())))
+    columns = stored.sensors.index.get_indexer(new.ids)
+    changes.new_sensors = list(new.ids[columns < 0])
+    changes.new_steps = max(0, -start) + max(0, stop - stored.steps)
+    changes.end = stored.grid.label(max(stop, stored.steps) - 1)
+    check_size("The network", stored.steps + changes.new_steps, 0, 0)
+    if len(new.ids) and (columns < 0).all() and len(new.ids) >= len(stored.sensors) > 1:
+        changes.notes.append(
+            "None of these ids was in the network. Check that they are spelt alike."
+        )
+    for name, variable in new.variables.items():
+        if name in stored.dataset and stored.dataset[name].ndim != variable.ndim:
+            raise StgnnError(
+                f'The network has "{name}" for each sensor, and these files name none.'
+            )
+        values = variable.data.reshape(stop - start, -1)
+        old = np.full(values.shape, np.nan)
+        first, last = max(start, 0), min(stop, stored.steps)
+        if name in stored.dataset and first < last:
+            kept = stored.dataset[name].variable[first:last]
+            known = columns >= 0 if variable.ndim == 2 else np.ones(1, bool)
+            for at in range(0, last - first, 1024):
+                rows = kept[at : at + 1024].to_numpy()
+                rows = rows[:, columns[known]] if variable.ndim == 2 else rows[:, None]
+                old[first - start + at : first - start + at + len(rows), known] = rows
+        if name in new.incomplete:
+            partial = (
+                new.incomplete[name] & np.isfinite(old) & np.isfinite(values) & (values != old)
+            )
+            if partial.any():
+                values[partial] = np.nan
+                changes.notes.append(
+                    f'Kept {partial.sum():,} stored steps of "{name}" that these files cover only '
+                    "in part. To correct a step, give all of its readings."
+                )
+        given, present = np.isfinite(values), np.isfinite(old)
+        changes.added += int((given & ~present).sum())
+        changes.corrected += int((given & present & (values != old)).sum())
+        changes.unchanged += int((values == old).sum())
+
+
+def _merged_edges(old: pd.DataFrame | None, new: pd.DataFrame | None) -> pd.DataFrame | None:
+    """A new row replaces the one with its ends and its `valid_from`."""
+    if old is None or new is None:
+        return new if old is None else old
+    if ("weight" in old) != ("weight" in new):
+        kind = "weight" if "weight" in old else "distance"
+        raise StgnnError(f"The network's edges have a {kind}, so the new ones need a {kind} too.")
+    edges = pd.concat([old, new], ignore_index=True)
+    link = ["source", "target", *edges.columns.intersection(PERIOD[:1])]
+    links = edges.groupby(link, dropna=False).ngroup()
+    superseded = links.isin(links[len(old) :]) & (edges.index < len(old))
+    return edges[~superseded].sort_values(link, ignore_index=True)

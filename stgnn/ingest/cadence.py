@@ -1,0 +1,210 @@
+"""Find the grid that readings lie on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from stgnn.errors import StgnnError
+from stgnn.ingest.pieces import Piece
+from stgnn.ingest.settings import step_name
+from stgnn.network.grid import DAY, MEAN_MONTH, TimeGrid
+
+SAMPLED_SENSORS = 64
+FEW_GAPS = 20
+ROUND_STEPS = pd.to_timedelta(
+    [
+        "1ms",
+        "10ms",
+        "100ms",
+        "200ms",
+        "500ms",
+        "1s",
+        "2s",
+        "5s",
+        "10s",
+        "15s",
+        "30s",
+        "1min",
+        "2min",
+        "5min",
+        "10min",
+        "15min",
+        "20min",
+        "30min",
+        "1h",
+        "2h",
+        "3h",
+        "4h",
+        "6h",
+        "12h",
+        "1D",
+        "2D",
+        "7D",
+        "14D",
+    ]
+)
+
+
+class Cadence(NamedTuple):
+    """How often a sensor reports."""
+
+    step: str
+    regular: bool
+    """Whether the gaps between readings are whole steps."""
+    gaps: int
+    """How many gaps of one step showed it."""
+
+    @property
+    def duration(self) -> pd.Timedelta:
+        return duration_of(self.step)
+
+
+def duration_of(step: str) -> pd.Timedelta:
+    return TimeGrid(pd.Timestamp(0), step).duration
+
+
+def count_stamps(pieces: Sequence[Piece]) -> pd.Series:
+    """The number of cells at each time, in order of time."""
+    counts = [pd.Series(p.times).value_counts(sort=False) * p.values.shape[1] for p in pieces]
+    return pd.concat(counts).groupby(level=0).sum()
+
+
+def find_cadence(pieces: Sequence[Piece], stamps: pd.Series, zone: str | None) -> Cadence | None:
+    """From the gaps within each sensor's series, so that sensors may report at different times."""
+    series = _series(pieces, filled_only=False)
+    if sum(len(times) - 1 for times in series) < FEW_GAPS:
+        together = _cadence([stamps.index.to_numpy()], zone)
+        apart = _cadence(series, zone)
+        if apart is None or (
+            together and together.regular and together.duration >= apart.duration / 3
+        ):
+            return together
+    cadence = _cadence(series, zone)
+    if cadence is None or cadence.regular:
+        return cadence
+    return _cadence(_series(pieces, filled_only=True), zone) or cadence
+
+
+def find_grid(step: str, stamps: pd.Series, zone: str | None, *, coarsens: bool) -> TimeGrid:
+    """Through the readings' own times if they keep to one or two places in the step, and else
+    on the round times of the local clock."""
+    times = pd.DatetimeIndex(stamps.index)
+    grid = _round_grid(step, times[0], zone)
+    if coarsens:
+        return grid
+    local = grid.wall_clock(times)
+    if grid.months and local.is_month_end.all():
+        return TimeGrid(times[0], f"{grid.months}ME", zone)
+    below = grid.times(grid.floor(times))
+    phase = times - below if grid.duration < DAY else local - grid.wall_clock(below)
+    if grid.months:
+        months = (local.month - grid.wall_clock(below).month) % 12
+        phase = months * 31 * DAY + (local - local.to_period("M").to_timestamp())
+    common = stamps.groupby(phase.to_numpy()).sum().nlargest(2)
+    common = common[common >= 0.1 * stamps.sum()]
+    if common.sum() < 0.9 * stamps.sum():
+        return grid
+    firsts = [times[(phase == place).argmax()] for place in sorted(common.index)]
+    grids = [TimeGrid(first, grid.step, zone) for first in firsts]
+    grids = [one for one in grids if not one.months or one.wall_clock([one.origin])[0].day <= 28]
+    return min([grid, *grids], key=lambda one: _delay(one, times, stamps))
+
+
+def check_same_step(cadence: Cadence | None, steps: set[str], *, sparse_is_fine: bool) -> None:
+    """Refuse readings whose step is none of those remembered."""
+    if cadence is None or cadence.duration in map(duration_of, steps):
+        return
+    finest = min(steps, key=duration_of)
+    finer = cadence.duration < duration_of(finest)
+    sure = (
+        cadence.regular
+        if cadence.gaps < FEW_GAPS
+        else cadence.regular or cadence.duration < duration_of(finest) / 2
+    )
+    if sure and (
+        (finer and cadence.gaps > 1)
+        or (not sparse_is_fine and cadence.gaps >= 3 and cadence.regular)
+    ):
+        raise StgnnError(
+            f"These readings come every {cadence.step}, and those before came every {finest}. "
+            f"Give readings at that step, or ingest these as a network of their own, with --step."
+        )
+
+
+def _series(pieces: Sequence[Piece], *, filled_only: bool) -> list[np.ndarray]:
+    """The sorted times of some sensors. Which ones does not depend on the order of the rows."""
+    ids = pd.Index(np.concatenate([piece.ids for piece in pieces])).unique().sort_values()
+    chosen = ids[:: max(1, len(ids) // SAMPLED_SENSORS)]
+    found: dict[tuple[str, int], list[np.ndarray]] = {}
+    for piece in pieces:
+        sensor = chosen.get_indexer(piece.ids)[piece.sensor]
+        wanted = (sensor >= 0) & (np.isfinite(piece.values) if filled_only else True)
+        rows, columns = np.nonzero(np.broadcast_to(wanted, piece.values.shape))
+        owners = np.broadcast_to(sensor, piece.values.shape)[rows, columns]
+        for owner, at in pd.Series(owners).groupby(owners).indices.items():
+            found.setdefault((piece.variable, owner), []).append(piece.times[rows[at]])
+    return [np.unique(np.concatenate(parts)) for parts in found.values()]
+
+
+def _cadence(series: list[np.ndarray], zone: str | None) -> Cadence | None:
+    if not len(gaps := _gaps(series)):
+        return None
+    if np.quantile(gaps, 0.25) >= _ticks(0.95 * DAY):
+        clock = TimeGrid(pd.Timestamp(0), "1D", zone)
+        local = [clock.wall_clock(times) for times in series]
+        gaps = _gaps([times.to_numpy() for times in local])
+        if monthly := _monthly(local, gaps):
+            return monthly
+    sizes, counts = np.unique(gaps, return_counts=True)
+    smallest = int(sizes[counts >= 0.05 * len(gaps)].min(initial=sizes[-1]))
+    if len(gaps) < FEW_GAPS and (common := int(np.gcd.reduce(sizes))) >= smallest / 3:
+        smallest = common if common in ROUND_STEPS.as_unit("us").asi8 else smallest
+    if np.mean(gaps % smallest == 0) >= 0.95:
+        return Cadence(step_name(smallest), True, int((gaps == smallest).sum()))
+    # Gaps of two steps and more are outages, and would pull the median up.
+    usual = np.median(single := gaps[gaps <= 2 * np.quantile(gaps, 0.25)])
+    choices = ROUND_STEPS.as_unit("us").asi8
+    nearest = int(choices[np.abs(np.log(choices / usual)).argmin()])
+    return Cadence(step_name(nearest), False, len(single))
+
+
+def _monthly(local: list[pd.DatetimeIndex], gaps: np.ndarray) -> Cadence | None:
+    if np.quantile(gaps, 0.25) < _ticks(27 * DAY):
+        return None
+    regular = all(times.is_month_end.all() or times.day.nunique() == 1 for times in local)
+    if not regular and not (gaps % _ticks(7 * DAY)).any():
+        return None
+    months = np.round(gaps / _ticks(MEAN_MONTH)).astype(int).clip(1)
+    count = int(np.gcd.reduce(months) if regular else np.quantile(months, 0.25))
+    return Cadence(f"{count}MS", regular, int((months == count).sum()))
+
+
+def _gaps(series: list[np.ndarray]) -> np.ndarray:
+    gaps = np.concatenate([np.zeros(0, np.int64), *(np.diff(t).astype(np.int64) for t in series)])
+    return gaps[gaps > 0]
+
+
+def _ticks(duration: pd.Timedelta) -> int:
+    return duration // pd.Timedelta(microseconds=1)
+
+
+def _round_grid(step: str, first: pd.Timestamp, zone: str | None) -> TimeGrid:
+    """From local midnight: of a Monday for weeks, and of the first of January for months."""
+    grid = TimeGrid(first, step, zone)
+    day = grid.wall_clock([first])[0].normalize()
+    if grid.months:
+        day = day.replace(month=1, day=1) - DAY * int(step.endswith("ME"))
+    elif not grid.duration % (7 * DAY):
+        day -= day.weekday() * DAY
+    if zone:
+        day = day.tz_localize(zone, ambiguous=True, nonexistent="shift_forward").tz_convert(None)
+    return replace(grid, origin=day)
+
+
+def _delay(grid: TimeGrid, times: pd.DatetimeIndex, stamps: pd.Series) -> float:
+    return float(
+        (grid.times(grid.ceil(times)) - times).total_seconds().to_numpy() @ stamps.to_numpy()
+    )

@@ -1,0 +1,96 @@
+"""Local times to UTC, through the nights when the clocks change."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from stgnn.errors import StgnnError
+from stgnn.ingest.pieces import Piece
+from stgnn.ingest.settings import ReadSettings
+
+HOUR = np.timedelta64(1, "h")
+
+
+def to_utc(pieces: list[Piece], zone: str, settings: ReadSettings, notes: list[str]) -> list[Piece]:
+    """Convert the pieces of one file, whose order of rows tells a repeated hour's passes apart."""
+    earlier = [_instants(piece.times, zone, first_pass=True) for piece in pieces]
+    later = [_instants(piece.times, zone, first_pass=False) for piece in pieces]
+    repeated = {n: rows for n in range(len(pieces)) if (rows := later[n] > earlier[n]).any()}
+    if repeated:
+        rows = pd.concat([_rows(pieces[n], n, doubt) for n, doubt in repeated.items()])
+        for number, second in _second_pass(rows, pieces, zone, settings).groupby("piece")["row"]:
+            earlier[number][second] = later[number][second]
+    converted = []
+    for piece, times in zip(pieces, earlier, strict=True):
+        if (skipped := np.isnat(times)).any():
+            times[skipped] = _skipped(piece.where(skipped), zone, settings, notes)
+        piece = replace(piece, times=times)
+        converted.append(piece.where(~np.isnat(times)) if skipped.any() else piece)
+    return converted
+
+
+def _instants(local: np.ndarray, zone: str, *, first_pass: bool) -> np.ndarray:
+    codes, distinct = pd.factorize(local)
+    summer, winter = (
+        pd.DatetimeIndex(distinct)
+        .tz_localize(zone, np.full(len(distinct), dst), "NaT")
+        .tz_convert(None)
+        .to_numpy()
+        for dst in (True, False)
+    )
+    return (np.minimum if first_pass else np.maximum)(summer, winter)[codes]
+
+
+def _rows(piece: Piece, number: int, repeated: np.ndarray) -> pd.DataFrame:
+    series = piece.ids[piece.sensor[:, 0]] if piece.sensor_by_row else piece.ids[0]
+    columns = {"time": piece.times, "repeated": repeated, "row": np.arange(len(repeated))}
+    return pd.DataFrame(columns | {"variable": piece.variable, "series": series, "piece": number})
+
+
+def _second_pass(
+    rows: pd.DataFrame, pieces: list[Piece], zone: str, settings: ReadSettings
+) -> pd.DataFrame:
+    """The rows of a repeated hour that come after the clock went back."""
+    rows = rows.reset_index(drop=True)
+    moves = rows[~rows["repeated"]].groupby(["variable", "series"])["time"].diff()
+    forward, backward = (moves > pd.Timedelta(0)).sum(), (moves < pd.Timedelta(0)).sum()
+    rows = rows[rows["repeated"]][:: -1 if backward > forward else 1]
+    # A day's margin keeps a change at midnight within one night.
+    night = [rows["variable"], rows["series"], (rows["time"] + 12 * HOUR).dt.floor("D")]
+    again = rows.duplicated(["variable", "series", "time"])
+    if min(forward, backward) > 0.1 * max(forward, backward):
+        if again.any() and not settings.duplicates:
+            row = rows[again].iloc[0]
+            piece = pieces[row["piece"]]
+            raise StgnnError(
+                f"{piece.place(piece.lines[row['row']])}: the clocks in {zone} show {row['time']} "
+                "twice, and the rows are in no order that tells the two apart. Sort the rows by "
+                "time, write UTC offsets, or merge the two with --duplicates mean."
+            )
+        return rows[:0]
+    went_back = rows["time"] < rows.groupby(night)["time"].cummax()
+    return rows[again | went_back.groupby(night).cummax()]
+
+
+def _skipped(piece: Piece, zone: str, settings: ReadSettings, notes: list[str]) -> np.ndarray:
+    """The instants for local times that never were: NaT, unless they are to be shifted."""
+    filled = np.isfinite(piece.values).any(axis=1)
+    none = np.full(len(filled), "NaT", "datetime64[us]")
+    if not filled.any():
+        return none
+    first = filled.argmax()
+    place, time = piece.place(piece.lines[first]), pd.Timestamp(piece.times[first])
+    if settings.skipped_times is None:
+        raise StgnnError(
+            f"{place}: there is a reading at {time}, a time that the clocks in {zone} skip. "
+            "Choose --skipped-times drop, or shift to move it on by the hour. If the logger keeps "
+            "standard time all year, give its fixed zone, like --timezone Etc/GMT-1 for UTC+1."
+        )
+    done = "Dropped" if settings.skipped_times == "drop" else "Shifted"
+    notes.append(
+        f"{done} {filled.sum():,} rows at times that the clocks skip, from {place} ({time})."
+    )
+    if settings.skipped_times == "drop":
+        return none
+    return _instants(piece.times - 3 * HOUR, zone, first_pass=True) + 3 * HOUR

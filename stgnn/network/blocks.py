@@ -1,0 +1,146 @@
+"""The files of a stored network: blocks of readings, and tables. Each has a checksum."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from xarray.backends import BackendArray
+from xarray.core import indexing
+
+from stgnn.errors import StgnnError
+from stgnn.folders import MANIFEST, fresh_name
+
+
+class FileGoneError(StgnnError):
+    """A file that the manifest named when it was read is no longer there."""
+
+
+class Files:
+    """Reads and adds the immutable files of one folder."""
+
+    def __init__(self, folder: Path, checksums: dict[str, int]) -> None:
+        self.folder = folder.absolute()
+        self.checksums = dict(checksums)
+        self.added: list[str] = []
+        self._pinned: dict[str, np.ndarray] = {}
+        self._verified: set[str] = set()
+
+    def pin(self, names: Iterable[str]) -> None:
+        """Map blocks into memory, where they outlive their deletion by a writer."""
+        self._pinned = {name: self._map(name) for name in names}
+
+    def block(self, name: str) -> np.ndarray:
+        values = self._pinned[name] if name in self._pinned else self._map(name)
+        if name not in self._verified:
+            self._verify(name, np.ascontiguousarray(values).data)
+        return values
+
+    def table(self, name: str) -> pd.DataFrame:
+        try:
+            content = (self.folder / name).read_bytes()
+        except FileNotFoundError:
+            raise self._gone(name) from None
+        self._verify(name, content)
+        return pd.read_parquet(pa.BufferReader(content))
+
+    def add_block(self, values: np.ndarray) -> str:
+        values = np.ascontiguousarray(values, dtype="<f8")
+        name = self._reserve("block", ".npy", values.data)
+        np.save(self.folder / name, values, allow_pickle=False)
+        return name
+
+    def add_table(self, stem: str, table: pd.DataFrame) -> str:
+        content = table.to_parquet(index=False)
+        name = self._reserve(stem, ".parquet", content)
+        (self.folder / name).write_bytes(content)
+        return name
+
+    def _reserve(self, stem: str, suffix: str, content: bytes | memoryview) -> str:
+        name = fresh_name(stem, suffix)
+        self.checksums[name] = zlib.crc32(content)
+        self.added.append(name)
+        return name
+
+    def _map(self, name: str) -> np.ndarray:
+        try:
+            return np.load(self.folder / name, mmap_mode="r", allow_pickle=False)
+        except FileNotFoundError:
+            raise self._gone(name) from None
+        except (ValueError, EOFError):
+            raise damaged(self.folder / name, "it is cut short, or is no array") from None
+
+    def _verify(self, name: str, content: bytes | memoryview) -> None:
+        if zlib.crc32(content) != self.checksums.get(name):
+            raise damaged(self.folder / name, "its checksum is wrong")
+        self._verified.add(name)
+
+    def _gone(self, name: str) -> StgnnError:
+        manifest = self.folder / MANIFEST
+        if manifest.is_file() and name in manifest.read_text(encoding="utf-8"):
+            return damaged(self.folder, f"{name} is missing")
+        return FileGoneError(
+            f"Another command changed {self.folder} while this one was reading it. Try again."
+        )
+
+
+def damaged(path: Path, cause: str) -> StgnnError:
+    return StgnnError(
+        f"{path} is damaged: {cause}. Restore the network from a copy, or ingest it again."
+    )
+
+
+def block_spans(start: int, stop: int, block_steps: int) -> Iterator[tuple[int, slice, slice]]:
+    """For each block within these positions: its number, its rows, and theirs from `start`."""
+    for number in range(start // block_steps, (stop - 1) // block_steps + 1):
+        base = number * block_steps
+        first, last = max(start, base), min(stop, base + block_steps)
+        yield number, slice(first - base, last - base), slice(first - start, last - start)
+
+
+class BlockArray(BackendArray):
+    """One variable, which reads only the blocks that are asked for.
+
+    Its rows are the positions in `span`. `columns` has each sensor's column in the blocks, or is None
+    for a variable of the whole network.
+    """
+
+    def __init__(
+        self,
+        files: Files,
+        blocks: dict[int, str],
+        block_steps: int,
+        span: range,
+        columns: np.ndarray | None,
+    ) -> None:
+        self.files, self.blocks, self.block_steps = files, blocks, block_steps
+        self.start = span.start
+        self.columns = np.zeros(1, np.int64) if columns is None else columns
+        self.shape = (len(span),) if columns is None else (len(span), len(columns))
+        self.dtype = np.dtype(np.float64)
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
+        support = indexing.IndexingSupport.BASIC
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
+
+    def _read(self, key: tuple[Any, ...]) -> np.ndarray:
+        wanted = range(self.shape[0])[key[0]]
+        if isinstance(wanted, int):
+            return np.asarray(self._rows(wanted, wanted + 1)[0, *key[1:]])
+        rows = self._rows(wanted.start, max(wanted.start, wanted.stop))
+        return rows[:: wanted.step, *key[1:]]
+
+    def _rows(self, first: int, last: int) -> np.ndarray:
+        values = np.full((last - first, len(self.columns)), np.nan)
+        spans = block_spans(self.start + first, self.start + last, self.block_steps)
+        for number, inside, outside in spans:
+            if number in self.blocks:
+                # A block lacks the steps and the sensors that came after it was written.
+                stored = self.files.block(self.blocks[number])[inside]
+                values[outside][: len(stored), : stored.shape[1]] = stored
+        if (np.diff(self.columns) < 0).any():
+            values = values[:, self.columns]
+        return values.reshape(last - first, *self.shape[1:])

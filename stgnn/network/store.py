@@ -1,0 +1,201 @@
+"""A network on disk: immutable blocks of time, under one manifest. docs/store.md has the format."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from pydantic import BaseModel, NaiveDatetime, PositiveInt, ValidationError
+from xarray.core.indexing import LazilyIndexedArray
+
+from stgnn.errors import StgnnError
+from stgnn.folders import MANIFEST, FolderFormat
+from stgnn.graphs.recipe import GraphRecipe
+from stgnn.network.blocks import BlockArray, FileGoneError, Files, block_spans, damaged
+from stgnn.network.dataset import held_tables, make_dataset, notes_of
+from stgnn.network.grid import TimeGrid
+from stgnn.network.network import Role, SensorNetwork
+
+NETWORK_FORMAT = FolderFormat("network", 1)
+BLOCK_CELLS = 2**20
+MOST_BLOCK_STEPS = 8192
+PINNED_BLOCKS = 64
+OPEN_ATTEMPTS = 20
+
+
+class StoredVariable(BaseModel):
+    role: Role
+    per_sensor: bool
+    units: str | None = None
+    blocks: dict[int, str] = {}
+
+
+class Manifest(BaseModel):
+    """Positions count from `origin`, which never moves. The network spans `start` to `stop`."""
+
+    origin: NaiveDatetime
+    step: str
+    timezone: str | None
+    start: int
+    stop: int
+    block_steps: PositiveInt
+    variables: dict[str, StoredVariable]
+    tables: dict[str, str]
+    checksums: dict[str, int]
+    recipe: GraphRecipe
+    source: dict[str, Any]
+    notes: list[str]
+
+    @property
+    def grid(self) -> TimeGrid:
+        return TimeGrid(pd.Timestamp(self.origin), self.step, self.timezone)
+
+    @property
+    def blocks(self) -> list[str]:
+        """The files of all blocks, oldest first."""
+        numbered = (item for stored in self.variables.values() for item in stored.blocks.items())
+        return [name for _, name in sorted(numbered)]
+
+
+def open_network(folder: Path | str) -> SensorNetwork:
+    """Open a stored network. Its readings stay on disk until they are asked for."""
+    for _ in range(OPEN_ATTEMPTS - 1):
+        # A writer can commit between our reading of the manifest and of its files.
+        with suppress(FileGoneError):
+            return _open(Path(folder))
+    return _open(Path(folder))
+
+
+def save(network: SensorNetwork, folder: Path | str) -> None:
+    """Store a network, in place of any that the folder holds."""
+    folder, grid = Path(folder), network.grid
+    empty = Manifest(
+        origin=grid.origin.to_pydatetime(),
+        step=grid.step,
+        timezone=grid.timezone,
+        start=0,
+        stop=0,
+        block_steps=min(MOST_BLOCK_STEPS, max(1, BLOCK_CELLS // len(network.sensors))),
+        variables={},
+        tables={},
+        checksums={},
+        recipe=network.recipe,
+        source={},
+        notes=[],
+    )
+    with NETWORK_FORMAT.writing(folder):
+        _write(folder, empty, network, network.sensors)
+
+
+def amend(folder: Path, patch: SensorNetwork, sensors: pd.DataFrame) -> None:
+    """Lay a patch's readings over those stored. Call it inside `NETWORK_FORMAT.writing`.
+
+    The patch is on the same grid, and its blanks erase nothing. Its edges, recipe, source and
+    notes replace the stored ones, as does `sensors`, which lists the old sensors and the new.
+    """
+    _write(folder, _read_manifest(folder), patch, sensors)
+
+
+def _read_manifest(folder: Path) -> Manifest:
+    try:
+        manifest = Manifest.model_validate(NETWORK_FORMAT.read(folder))
+        manifest.grid.label(manifest.stop)
+        if (
+            manifest.stop < manifest.start
+            or not manifest.variables
+            or not manifest.tables["sensors"]
+        ):
+            raise ValueError("it describes no readings")
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))
+        raise damaged(folder / MANIFEST, f"{place}: {fault['msg']}") from None
+    except (ValueError, LookupError, ArithmeticError) as error:
+        raise damaged(folder / MANIFEST, str(error)) from None
+    return manifest
+
+
+def _open(folder: Path) -> SensorNetwork:
+    manifest = _read_manifest(folder)
+    files = Files(folder, manifest.checksums)
+    # Appends replace the newest blocks. Pinning all would cost an open file for each.
+    files.pin(manifest.blocks[-PINNED_BLOCKS:])
+    tables = {name: files.table(file) for name, file in manifest.tables.items()}
+    sensors = tables.pop("sensors").set_index("sensor_id")
+    columns = sensors.index.argsort()
+    span = range(manifest.start, manifest.stop)
+    variables = {}
+    for name, stored in manifest.variables.items():
+        own_columns = columns if stored.per_sensor else None
+        values = BlockArray(files, stored.blocks, manifest.block_steps, span, own_columns)
+        variables[name] = xr.Variable(
+            ("time", "sensor")[: values.ndim],
+            LazilyIndexedArray(values),
+            stored.model_dump(include={"role", "units"}, exclude_none=True),
+        )
+    grid = TimeGrid(manifest.grid.time(span.start), manifest.step, manifest.timezone)
+    edges = tables.pop("edges", None)
+    dataset = make_dataset(grid, variables, sensors.iloc[columns], manifest.notes, tables)
+    return SensorNetwork(dataset, grid, edges, manifest.recipe, manifest.source)
+
+
+def _write(folder: Path, manifest: Manifest, patch: SensorNetwork, sensors: pd.DataFrame) -> None:
+    files = Files(folder, manifest.checksums)
+    try:
+        order = _write_tables(files, manifest, patch, sensors)
+        start = int(manifest.grid.floor([patch.grid.origin])[0])
+        columns = order.get_indexer(patch.sensors.index)
+        for name in patch.dataset.data_vars:
+            _write_variable(files, manifest, str(name), patch.dataset[name], start, columns)
+    except (OSError, StgnnError):
+        for name in files.added:
+            (folder / name).unlink(missing_ok=True)
+        raise
+    manifest.start = min(manifest.start, start)
+    manifest.stop = max(manifest.stop, start + patch.steps)
+    manifest.recipe, manifest.source, manifest.notes = patch.recipe, patch.source, notes_of(patch)
+    names = [*manifest.tables.values(), *manifest.blocks]
+    manifest.checksums = {name: files.checksums[name] for name in names}
+    NETWORK_FORMAT.commit(folder, manifest.model_dump(mode="json"), names)
+
+
+def _write_tables(
+    files: Files, manifest: Manifest, patch: SensorNetwork, sensors: pd.DataFrame
+) -> pd.Index:
+    """Returns the ids in the order of the blocks' columns, where new sensors come last."""
+    before = {name: files.table(file) for name, file in manifest.tables.items()}
+    order = pd.Index(before["sensors"]["sensor_id"]) if before else sensors.index
+    order = order.append(sensors.index.difference(order))
+    tables = held_tables(patch)
+    tables["sensors"] = sensors.loc[order].reset_index(names="sensor_id")
+    if patch.edges is not None:
+        tables["edges"] = patch.edges
+    manifest.tables = {
+        name: manifest.tables[name]
+        if table.equals(before.get(name))
+        else files.add_table(name, table)
+        for name, table in tables.items()
+    }
+    return order
+
+
+def _write_variable(
+    files: Files, manifest: Manifest, name: str, new: xr.DataArray, start: int, columns: np.ndarray
+) -> None:
+    fresh = StoredVariable(role=new.role, per_sensor=new.ndim == 2, units=new.attrs.get("units"))
+    stored = manifest.variables.setdefault(name, fresh)
+    columns = columns if stored.per_sensor else np.zeros(1, np.int64)
+    for number, inside, outside in block_spans(start, start + len(new), manifest.block_steps):
+        rows = new.variable[outside].to_numpy().reshape(-1, len(columns))
+        if np.isnan(rows).all():
+            continue
+        old = files.block(stored.blocks[number]) if number in stored.blocks else np.zeros((0, 0))
+        block = np.full(np.maximum(old.shape, (inside.stop, columns.max() + 1)), np.nan)
+        block[: old.shape[0], : old.shape[1]] = old
+        if old.size:
+            rows = np.where(np.isnan(rows), block[inside, columns], rows)
+        block[inside, columns] = rows
+        if not np.array_equal(block, old, equal_nan=True):
+            stored.blocks[number] = files.add_block(block)
