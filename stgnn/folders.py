@@ -4,6 +4,7 @@ A folder is a manifest and the immutable files that it names. A writer adds file
 replaces the manifest in one rename, and only then deletes what the manifest no longer names.
 """
 
+import hashlib
 import json
 import os
 import re
@@ -27,6 +28,11 @@ _OWN_FILE = re.compile(r".+\.stgnn-[0-9a-f]{16}(\.\w+)?")
 def fresh_name(stem: str, suffix: str) -> str:
     """A file name that nothing has yet, and that marks the file as ours to delete later."""
     return f"{stem}.stgnn-{uuid.uuid4().hex[:16]}{suffix}"
+
+
+def content_name(stem: str, suffix: str, content: bytes) -> str:
+    """Like `fresh_name`, but a checksum: the same content always gets the same name."""
+    return f"{stem}.stgnn-{hashlib.sha256(content).hexdigest()[:16]}{suffix}"
 
 
 @contextmanager

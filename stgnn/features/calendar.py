@@ -18,14 +18,14 @@ def time_of_day(local: pd.DatetimeIndex) -> np.ndarray:
 def calendar(local: pd.DatetimeIndex, seasons: tuple[Season, ...]) -> np.ndarray:
     """(time, channels): the place of each time in the seasons that training could learn."""
     names = {season.name for season in seasons}
-    weekday = np.asarray(local.dayofweek)[:, None]
+    weekday = np.asarray(local.day_of_week)[:, None]
     channels = [_waves(time_of_day(local), DAY_HARMONICS if "day" in names else 1)]
     if "day" in names:
         channels.append(weekday >= 5)
     if "week" in names:
         channels.append(weekday == np.arange(7))
     if "year" in names:
-        channels.append(_waves(np.asarray(local.dayofyear) / 365.25, YEAR_HARMONICS))
+        channels.append(_waves(np.asarray(local.day_of_year) / 365.25, YEAR_HARMONICS))
     return np.concatenate(channels, axis=1, dtype=np.float32)
 
 

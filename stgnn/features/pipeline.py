@@ -64,7 +64,7 @@ class Features:
 
     @property
     def calendar_channels(self) -> int:
-        return calendar(pd.DatetimeIndex([]), self.task.seasons).shape[1]
+        return calendar(pd.DatetimeIndex([]), self.task.rhythms).shape[1]
 
     def windows(self, network: SensorNetwork, graph: ModelGraph, issues: range) -> Windows:
         """The inputs for forecasts issued at a run of grid positions."""
@@ -92,7 +92,7 @@ class Features:
             ahead=_by_sensor(ahead),
             actual=_by_sensor([rows[..., :targets]]),
             time_of_day=time_of_day(local),
-            calendar=calendar(local, task.seasons),
+            calendar=calendar(local, task.rhythms),
             graphs=graph.over(network, start, issues.stop),
         )
 

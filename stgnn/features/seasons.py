@@ -12,6 +12,8 @@ from stgnn.settings import Settings
 SeasonName = Literal["day", "week", "year"]
 LENGTHS: dict[SeasonName, pd.Timedelta] = {"day": DAY, "week": 7 * DAY, "year": 365.2425 * DAY}
 MOST_CYCLES = {"day": 28, "week": 4, "year": 3}
+LEAST_REPETITION = 0.15
+SAMPLE_READINGS = 2_000_000
 OTHER_KIND_OF_DAY = 0.01
 """The weight of a weekend in a weekday's profile, and the reverse: it counts only as a stand-in."""
 
@@ -23,6 +25,8 @@ class Season(Settings):
     period: float
     """In steps."""
     cycles: int
+    repeats: bool
+    """Whether the readings follow it. If not, its lags only give a model noise to memorise."""
 
     def lags(self, horizon: int, count: int) -> list[int]:
         """Steps back to the `count` latest cycles that a whole horizon ahead has already seen."""
@@ -30,16 +34,32 @@ class Season(Settings):
         return [round(cycle * self.period) for cycle in range(first, first + count)]
 
 
-def seasons_within(grid: TimeGrid, steps: int, horizon: int) -> tuple[Season, ...]:
-    """The seasons that the step resolves, and that `steps` of history hold at least twice."""
+def seasons_in(readings: np.ndarray, grid: TimeGrid, horizon: int) -> tuple[Season, ...]:
+    """The seasons that the step resolves, and that (time, sensor, variable) holds twice."""
     seasons = []
     for name, length in LENGTHS.items():
         period = length / grid.duration
-        cycles = int(steps / period) - math.ceil(horizon / period - 1e-9)
+        cycles = min(
+            MOST_CYCLES[name], int(len(readings) / period) - math.ceil(horizon / period - 1e-9)
+        )
         # A year of five-minute readings is too much history to ask for at every forecast.
         if cycles >= 1 and period >= 2 and (name != "year" or grid.duration >= DAY):
-            seasons.append(Season(name=name, period=period, cycles=min(cycles, MOST_CYCLES[name])))
+            repeats = _repetition(readings, round(period)) >= LEAST_REPETITION
+            seasons.append(Season(name=name, period=period, cycles=cycles, repeats=repeats))
     return tuple(seasons)
+
+
+def _repetition(readings: np.ndarray, period: int) -> float:
+    """How alike changes over a quarter period are to those a period earlier, for the best target.
+
+    It compares their signs, so that neither trends, spikes nor large sensors decide it.
+    """
+    sample = readings[:, :: max(1, readings.size // SAMPLE_READINGS)]
+    quarter = max(1, period // 4)
+    direction = np.sign(sample[quarter:] - sample[:-quarter])
+    agreement = direction[period:] * direction[:-period]
+    moved = np.nansum(np.abs(agreement), axis=(0, 1))
+    return float((np.nansum(agreement, axis=(0, 1)) / moved.clip(1)).max())
 
 
 class Lookback:
@@ -56,7 +76,7 @@ class Lookback:
         self.rows = np.arange(len(values) - count, len(values))
         times = grid.times(start + np.arange(len(values)))
         local = grid.wall_clock(times)
-        self.weekend = np.asarray(local.dayofweek >= 5)
+        self.weekend = np.asarray(local.day_of_week >= 5)
         self.offset = np.asarray((local - times) / grid.duration)
 
     def lagged(self, season: Season, count: int) -> list[np.ndarray]:

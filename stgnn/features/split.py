@@ -62,7 +62,7 @@ def first_from(grid: TimeGrid, time: Time | None) -> int | None:
 
 
 def usual_horizon(grid: TimeGrid, steps: int) -> int:
-    """Twelve steps; for hourly readings a day, and for daily ones a week. Less on a short history."""
+    """Twelve steps; a day for hourly readings, a week for daily ones; less on a short history."""
     per_day = DAY / grid.duration
     usual = 7 if per_day == 1 else 24 if per_day == 24 else 12
     return max(1, min(usual, steps // 12))

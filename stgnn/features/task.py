@@ -29,6 +29,11 @@ class Task(Settings):
     def variables(self) -> tuple[str, ...]:
         return self.targets + self.past + self.known
 
+    @property
+    def rhythms(self) -> tuple[Season, ...]:
+        """The seasons that the readings follow."""
+        return tuple(season for season in self.seasons if season.repeats)
+
     def check(self, network: SensorNetwork) -> None:
         """Refuse data that is not what the model was trained on."""
         grid = network.grid

@@ -36,7 +36,7 @@ class Windows:
 
 
 class Batch:
-    """Some windows. Tensors are (sensors, batch, time, channels), scaled, and cut when asked for."""
+    """Some windows. Tensors are (sensors, batch, time, channels), scaled, and cut on demand."""
 
     def __init__(self, windows: Windows, rows: np.ndarray) -> None:
         self._windows, self._rows = windows, rows

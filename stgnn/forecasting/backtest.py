@@ -1,7 +1,7 @@
 """Forecast from every step of a period, and score the result."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -27,7 +27,7 @@ def backtest(
     network: SensorNetwork,
     start: Time | None = None,
     end: Time | None = None,
-    sink: Sink | None = None,
+    sinks: Sequence[Sink] = (),
     batch_size: int | None = None,
 ) -> Backtest:
     """Score valid times from `start` to `end`, but none that the model has learned from."""
@@ -43,7 +43,7 @@ def backtest(
             log.warning(
                 "The model was trained until %s, so scoring starts after that.", model.trained_until
             )
-        return score(model, network, issues, sink, batch_size)
+        return score(model, network, issues, sinks, batch_size)
 
     asked_too_short = not issues_for(max(0, first or 0), stop, horizon)
     if asked_too_short or model.held_out is None:
@@ -58,9 +58,8 @@ def backtest(
         "an earlier period, train with --test-from.",
         model.trained_until,
     )
-    if sink:
-        no_rows = next(issue(model, network, range(stop - 1, stop))).table(with_actual=True)[:0]
-        sink(no_rows)
+    for sink in sinks:
+        sink(next(issue(model, network, range(stop - 1, stop))).table(with_actual=True)[:0])
     return replace(model.held_out, held_out=True)
 
 
@@ -68,7 +67,7 @@ def score(
     model: FittedModel,
     network: SensorNetwork,
     issues: range,
-    sink: Sink | None = None,
+    sinks: Sequence[Sink] = (),
     batch_size: int | None = None,
 ) -> Backtest:
     task, sums = model.task, {}
@@ -76,7 +75,7 @@ def score(
         sums[name] = np.zeros((task.horizon, len(task.targets), 4))
         for part in issue(forecaster, network, issues, batch_size):
             sums[name] += error_sums(part.point, part.actual)
-            if sink and name == MODEL:
+            for sink in sinks if name == MODEL else ():
                 sink(part.table(with_actual=True))
     first, last = network.grid.label(issues[0] + 1), network.grid.label(issues[-1] + task.horizon)
     return Backtest(first, last, len(issues), task.targets, sums, issues.step)

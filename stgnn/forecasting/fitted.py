@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stgnn.errors import StgnnError
 from stgnn.features.graph import ModelGraph
 from stgnn.features.task import Task
 from stgnn.features.windows import Windows
 from stgnn.forecasting.intervals import Calibration
 from stgnn.forecasting.scores import Backtest
+from stgnn.graphs.builders import Links
 from stgnn.models.contract import Model
 from stgnn.network.grid import TimeGrid
 from stgnn.training.loop import in_batches
@@ -70,6 +72,19 @@ class FittedModel:
     @property
     def trained_until(self) -> str:
         return TimeGrid(self.experience.until, self.task.step, self.task.timezone).label(0)
+
+    def learned_edges(self, neighbours: int) -> pd.DataFrame:
+        """The heaviest links into each sensor of the learned graph, as an edge list."""
+        weights = self.members[0].model.learned_graph()
+        if weights is None:
+            raise StgnnError(
+                "This model learned no graph. graph-wavenet does, unless it has "
+                "--spatial none or --set adjacency=given."
+            )
+        weight, source = weights.topk(min(neighbours, len(weights)), dim=1)
+        target = np.arange(len(weights)).repeat(source.shape[1])
+        links = Links(source.flatten().numpy(), target, weight.flatten().double().numpy())
+        return links.named(self.graph.sensors.index)
 
     def describe(self) -> dict[str, Any]:
         """The model in brief, as JSON."""

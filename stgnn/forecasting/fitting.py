@@ -1,4 +1,4 @@
-"""Carry out a plan: train, calibrate, score on the test period, and catch up with the newest data."""
+"""Carry out a plan: train, calibrate, score on the test period, and catch up with new data."""
 
 import logging
 import math
@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from stgnn.errors import StgnnError
+from stgnn.errors import StgnnError, some
 from stgnn.features.graph import ModelGraph
 from stgnn.features.pipeline import Features
 from stgnn.features.scaling import Scaler
@@ -43,6 +43,22 @@ def fit(
         return _Fit(network, plan, budget, listeners).run()
 
 
+def untrained_member(network: SensorNetwork, plan: Plan, graph: ModelGraph) -> Member:
+    """The plan's model, with its scaler fitted to the training period."""
+    task, name = plan.task, plan.request.model
+    kind, links = MODELS[name], graph.links(plan.grid.time(plan.split.test))
+    kind.check(plan.settings, task, links.shape[1])
+    readings = network.readings(task.variables, 0, plan.split.validation)
+    if len(empty := np.array(task.variables)[np.isnan(readings).all(axis=(0, 1))]):
+        raise StgnnError(
+            f"{some(empty)} has no readings before {plan.grid.label(plan.split.validation)}, "
+            "where validation starts. Move --validation-from and --test-from later."
+        )
+    scaler = Scaler.fit(readings, per_sensor=plan.settings.per_sensor_scale)
+    features = Features(task, kind.needs(plan.settings, task), scaler)
+    return Member(name, kind(plan.settings, features, links))
+
+
 class _Fit:
     def __init__(
         self, network: SensorNetwork, plan: Plan, budget: Budget, listeners: Sequence[Listener]
@@ -51,7 +67,7 @@ class _Fit:
         self.task, self.split = plan.task, plan.split
         self.random = np.random.default_rng(plan.request.seed)
         self.graph = ModelGraph.fit(network, self.split.validation)
-        self.member = self._new_member()
+        self.member = untrained_member(network, plan, self.graph)
         self.model = self.member.model
 
         began = time.monotonic()
@@ -98,20 +114,6 @@ class _Fit:
         outcome = self.plan.facts() | {"steps": steps, "validation_mae": validation_mae}
         return replace(fitted, training=outcome, held_out=held_out)
 
-    def _new_member(self) -> Member:
-        plan, task, name = self.plan, self.task, self.plan.request.model
-        kind, links = MODELS[name], self.graph.links(plan.grid.time(self.split.test))
-        kind.check(plan.settings, task, links.shape[1])
-        readings = self.network.readings(task.variables, 0, self.split.validation)
-        for variable in np.array(task.variables)[np.isnan(readings).all(axis=(0, 1))]:
-            raise StgnnError(
-                f'"{variable}" has no readings before {plan.grid.label(self.split.validation)}, '
-                "where validation starts. Move --validation-from and --test-from later."
-            )
-        scaler = Scaler.fit(readings, per_sensor=plan.settings.per_sensor_scale)
-        features = Features(task, kind.needs(plan.settings, task), scaler)
-        return Member(name, kind(plan.settings, features, links))
-
     def _issues(self, start: int, stop: int, period: str) -> np.ndarray:
         issues = self.windows.with_targets(issues_for(start, stop, self.task.horizon))
         if not len(issues):
@@ -132,7 +134,7 @@ class _Fit:
         return (time.monotonic() - began) / len(sample)
 
     def _affordable_test(self, issues: range, each: float) -> tuple[range, float]:
-        """As many of the test's issue times as there is time for, and the seconds they will take."""
+        """As many of the test's issue times as there is time for, and the seconds for them."""
         if not issues:
             return issues, 0.0
         task = self.task

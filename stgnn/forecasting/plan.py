@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from stgnn.errors import StgnnError, some
-from stgnn.features.seasons import seasons_within
+from stgnn.features.seasons import seasons_in
 from stgnn.features.split import Split, usual_horizon
 from stgnn.features.task import Task
 from stgnn.models import MODELS
@@ -73,24 +73,25 @@ class Plan:
         )
         if window < settings.least_window:
             raise StgnnError(
-                f"{request.model} with these settings needs --window {settings.least_window} or more."
+                f"This {request.model} needs --window {settings.least_window} or more."
             )
         split.check(window, horizon)
 
+        targets = tuple(network.variables("target"))
         past, known = tuple(network.variables("past")), tuple(network.variables("known"))
         if (past or known) and not settings.covariates:
             log.warning("This model and preset do not use %s.", some(past + known))
             past = known = ()
         task = Task(
             sensors=tuple(network.sensors.index),
-            targets=tuple(network.variables("target")),
+            targets=targets,
             past=past,
             known=known,
             step=grid.step,
             timezone=grid.timezone,
             window=window,
             horizon=horizon,
-            seasons=seasons_within(grid, split.validation - window, horizon),
+            seasons=seasons_in(network.readings(targets, window, split.validation), grid, horizon),
         )
         if limits.time_limit is None and limits.max_steps is None:
             seconds = split.validation * len(task.sensors) // READINGS_PER_SECOND_OF_BUDGET

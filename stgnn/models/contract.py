@@ -59,10 +59,10 @@ class Model(ABC):
         """The inputs to prepare."""
 
     @classmethod
-    def check(cls, settings: Any, task: Task, links: int) -> None:  # noqa: B027
+    def check(cls, settings: Any, task: Task, links: int) -> None:
         """Refuse, before any work, a task that this model cannot take."""
 
-    def fit(self, trainer: Trainer) -> None:  # noqa: B027
+    def fit(self, trainer: Trainer) -> None:
         """Learn, or go on learning, from the trainer's data."""
 
     @abstractmethod
@@ -73,8 +73,12 @@ class Model(ABC):
         """All that `fit` learned."""
         return {}
 
-    def restore(self, tensors: dict[str, Tensor]) -> None:  # noqa: B027
+    def restore(self, tensors: dict[str, Tensor]) -> None:
         """Take back what `tensors` gave."""
+
+    def learned_graph(self) -> Tensor | None:
+        """(to, from): the weights of a graph that the model learned, if it has one."""
+        return None
 
     @property
     def size(self) -> int:

@@ -77,6 +77,10 @@ class GraphWaveNet(NeuralModel):
                 x = self.mixers[layer](graphs, learned, gated, x.index_select(2, taps[1::2]))
         return self.head(self.skip(torch.cat(skips, dim=-1)).relu_(), inputs)
 
+    def learned_graph(self) -> Tensor | None:
+        everyone = torch.arange(len(self.task.sensors))
+        return None if self.adaptive is None else self.adaptive(everyone).detach()
+
     @classmethod
     def memory(cls, settings: WaveNetSettings, task: Task, links: int) -> float:
         learned = 4 * 8 * len(task.sensors) ** 2 if settings.learns_graph else 0

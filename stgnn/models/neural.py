@@ -47,7 +47,7 @@ class NeuralSettings(ModelSettings, BlockSettings, Recipe):
     """The width of the head."""
     patch: PositiveInt = 1
     """Steps of the window that rich inputs merge into one."""
-    dropout: Share = 0.1
+    dropout: Share = 0.2
 
     @property
     def rich(self) -> bool:
@@ -96,7 +96,7 @@ class NeuralModel(Model, nn.Module):
 
     @classmethod
     def needs(cls, settings: NeuralSettings, task: Task) -> Needs:
-        seasons = task.seasons if settings.rich else ()
+        seasons = task.rhythms if settings.rich else ()
         return Needs(task.window, tuple((season, 1) for season in seasons), seasons)
 
     @classmethod

@@ -9,7 +9,7 @@ from stgnn.settings import Settings
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 WARM_UP = 0.03
-SENSOR_WINDOWS_PER_BATCH = 3000
+SENSOR_WINDOWS_PER_BATCH = 5000
 
 
 class Recipe(Settings):
@@ -23,7 +23,7 @@ class Recipe(Settings):
     milestones: tuple[Share, ...] = ()
     """As shares of the run, so that a paper's schedule fits any budget."""
     rate_factor: PositiveFloat = 0.1
-    weight_decay: NonNegativeFloat = 0.05
+    weight_decay: NonNegativeFloat = 0.5
     decoupled_decay: bool = True
     """AdamW's weight decay, not Adam's."""
     epsilon: PositiveFloat = 1e-8

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 
 class AdaptiveAdjacency(nn.Module):
-    """Graph WaveNet's softmax(ReLU(E1 E2^T)). Row j holds the weights that sensor j listens with."""
+    """Graph WaveNet's softmax(ReLU(E1 E2^T)). Row j holds the weights of the links into j."""
 
     def __init__(self, sensors: int, rank: int) -> None:
         super().__init__()

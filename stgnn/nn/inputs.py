@@ -76,11 +76,9 @@ class RichInputs(nn.Module):
         who = self.embedding.index_select(0, batch.graphs.sensors).to(context.dtype)
         context = self.think(context + who[:, None] + self.from_calendar(batch.calendar))
 
-        spare = self.steps * self.patch - batch.task.window
-        x = pad(torch.cat([readings, behind], dim=-1), (0, 0, spare, 0))
-        x = self.from_patch(x.reshape(*x.shape[:2], self.steps, -1))
+        x = self.from_patch(in_patches(torch.cat([readings, behind], dim=-1), self.patch))
         x = x + self.to_steps(context)[:, :, None]
-        graphs = batch.graphs.at(slice(self.patch - 1 - spare, None, self.patch))
+        graphs = batch.graphs.at(slice((batch.task.window - 1) % self.patch, None, self.patch))
         return Inputs(batch, x, graphs, context)
 
 
@@ -125,3 +123,10 @@ class RichHead(nn.Module):
         ):
             forecast = forecast + weight * (usual - last)
         return forecast
+
+
+def in_patches(x: Tensor, patch: int) -> Tensor:
+    """Merge each `patch` steps of (sensors, batch, time, channels), with zeros before the first."""
+    if spare := -x.shape[2] % patch:
+        x = pad(x, (0, 0, spare, 0))
+    return x.reshape(*x.shape[:2], -1, patch * x.shape[3])

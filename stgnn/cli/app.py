@@ -1,0 +1,66 @@
+"""The commands, and how their errors reach the user."""
+
+import logging
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from stgnn.cli import demo, doctor, folders, forecast, network, train
+from stgnn.cli.console import NoteHandler, notes
+from stgnn.errors import StgnnError
+
+
+class Commands(TyperGroup):
+    """Shows the library's notes, and turns a user's mistake into one message and exit code 2."""
+
+    def invoke(self, ctx: Any) -> Any:
+        logger, handler = logging.getLogger("stgnn"), NoteHandler()
+        logger.setLevel(logging.INFO)
+        logger.addHandler(handler)
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (StgnnError, OSError) as error:
+            notes.print(f"Error: {error}", style="red")
+            raise typer.Exit(2) from error
+        finally:
+            logger.removeHandler(handler)
+
+
+app = typer.Typer(
+    cls=Commands,
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    demo.demo,
+    network.ingest,
+    train.train,
+    forecast.forecast,
+    forecast.backtest,
+    folders.inspect,
+    folders.export,
+    doctor.doctor,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"stgnn {version('stgnn')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Forecast every sensor of a network: ingest, then train, then forecast or backtest."""

@@ -1,0 +1,50 @@
+"""`stgnn demo`."""
+
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from stgnn import cli
+from stgnn.cli.console import Json, notes, print_json, results
+from stgnn.cli.views import show_backtest, show_forecast
+
+TEST_FROM = "2024-11-01"
+
+
+def demo(
+    out: Annotated[Path, Option(metavar="DIR", help="Where to put what it makes.")] = Path("demo"),
+    time_limit: Annotated[float, Option(metavar="SECONDS", help="For training.")] = 60,
+    as_json: Json = False,
+) -> None:
+    """Ingest, train, backtest and forecast on the sample: a year of footfall in Auckland."""
+    import stgnn
+    from stgnn.cli.progress import training_progress
+    from stgnn.tables import table_writer
+
+    sample = Path(str(files("stgnn.data")))
+    notes.print("Hourly pedestrian counts by Heart of the City Auckland, CC BY 4.0.")
+    network = stgnn.read(sample / "readings.csv", sensors=sample / "sensors.csv", target="people")
+    stgnn.save(network, out / "network")
+    model = stgnn.Forecaster()
+    with training_progress() as show:
+        model.fit(
+            network,
+            test_from=TEST_FROM,
+            time_limit=time_limit,
+            out=out / "model",
+            listeners=[show],
+            started=cli.STARTED,
+        )
+    result, table = model.backtest(network), model.forecast(network)
+    with table_writer(out / "forecast.csv") as write:
+        write(table)
+    if as_json:
+        print_json({"out": str(out), "backtest": result.to_json()})
+        return
+    show_backtest(result, by_step=False)
+    results.print()
+    show_forecast(table)
+    results.print(f"\nThe network, the model and forecast.csv are in {out}. Try next:")
+    results.print(f"  stgnn backtest {out / 'model'} {out / 'network'}")

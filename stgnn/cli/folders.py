@@ -1,0 +1,51 @@
+"""`stgnn inspect` and `stgnn export`, which take a network or a model."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from stgnn.cli import network
+from stgnn.cli.console import Json, print_json, results
+from stgnn.cli.views import show_model
+from stgnn.folders import kind_of
+
+Folder = Annotated[Path, Argument(metavar="NETWORK|MODEL", help="A folder that stgnn wrote.")]
+
+
+def inspect(folder: Folder, as_json: Json = False) -> None:
+    """Show a network's health, or what a model is and how it scored."""
+    if kind_of(folder) != "model":
+        network.show_network(folder, as_json)
+        return
+    from stgnn.forecasting.folder import load
+
+    model = load(folder)
+    if as_json:
+        print_json({"kind": "model", "path": str(folder)} | model.describe())
+    else:
+        show_model(model)
+
+
+def export(
+    folder: Folder,
+    out: Annotated[Path, Option(metavar="FILE", help="A .csv, .parquet or .nc file.")],
+    neighbours: Annotated[
+        int, Option(metavar="N", min=1, help="For a model: links to keep into each sensor.")
+    ] = 10,
+    as_json: Json = False,
+) -> None:
+    """Write a network's readings as a long table, or a model's learned graph as an edge list."""
+    if kind_of(folder) != "model":
+        network.export(folder, out, as_json)
+        return
+    from stgnn.forecasting.folder import load
+    from stgnn.tables import table_writer
+
+    edges = load(folder).learned_edges(neighbours)
+    with table_writer(out) as write:
+        write(edges)
+    if as_json:
+        print_json({"path": str(out), "rows": len(edges)})
+    else:
+        results.print(f"Wrote {len(edges):,} learned links to {out}.")

@@ -1,0 +1,90 @@
+"""`stgnn forecast` and `stgnn backtest`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from stgnn.cli.console import Json, notes, print_json, results
+from stgnn.cli.views import show_backtest, show_forecast
+from stgnn.errors import StgnnError
+
+ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A folder from `stgnn train`.")]
+Data = Annotated[
+    list[Path],
+    Argument(metavar="DATA...", help="A network, or files like those the model was trained from."),
+]
+Out = Annotated[
+    Path | None, Option(metavar="FILE", help="Write the forecasts: .csv, .parquet or .nc.")
+]
+
+
+def forecast(
+    model: ModelFolder,
+    data: Data,
+    at: Annotated[
+        str | None,
+        Option(metavar="TIME", help="The issue time. Unset, that of the newest reading."),
+    ] = None,
+    out: Out = None,
+    as_json: Json = False,
+) -> None:
+    """Forecast every sensor over the model's horizon."""
+    from stgnn.api.forecaster import Forecaster
+    from stgnn.tables import table_writer
+
+    _check_not_an_input(out, data)
+    table = Forecaster.load(model).forecast(data, at=at)
+    statuses = table.drop_duplicates(["sensor_id", "status"])["status"].value_counts().to_dict()
+    for status, count in statuses.items():
+        if status != "ok":
+            notes.print(f"Sensors marked {status}: {count:,}.", style="yellow")
+    if out:
+        with table_writer(out) as write:
+            write(table)
+    issued = table["issue_time"].iloc[0]
+    if as_json:
+        summary = {"issue_time": issued.isoformat(), "rows": len(table), "status": statuses}
+        if out:
+            print_json(summary | {"out": str(out)})
+        else:
+            times = {
+                name: table[name].map(lambda t: t.isoformat())
+                for name in ("issue_time", "valid_time")
+            }
+            print_json(summary | {"forecasts": table.assign(**times).to_dict("records")})
+    elif out:
+        results.print(f"Wrote {len(table):,} forecasts, issued at {issued}, to {out}.")
+    else:
+        show_forecast(table)
+
+
+def backtest(
+    model: ModelFolder,
+    data: Data,
+    start: Annotated[
+        str | None, Option("--from", metavar="TIME", help="The first valid time to score.")
+    ] = None,
+    end: Annotated[str | None, Option("--to", metavar="TIME", help="The last.")] = None,
+    out: Out = None,
+    batch_size: Annotated[
+        int | None, Option(metavar="N", min=1, help="Issue times at once. It changes no score.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Score a forecast from every unseen step, beside baselines."""
+    from stgnn.api.forecaster import Forecaster
+
+    _check_not_an_input(out, data)
+    result = Forecaster.load(model).backtest(
+        data, start=start, end=end, out=out, batch_size=batch_size
+    )
+    if as_json:
+        print_json(result.to_json())
+    else:
+        show_backtest(result)
+
+
+def _check_not_an_input(out: Path | None, data: list[Path]) -> None:
+    if out and out.exists() and any(path.exists() and out.samefile(path) for path in data):
+        raise StgnnError(f"{out} is one of the inputs, and would be lost. Change --out.")

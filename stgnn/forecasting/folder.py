@@ -1,0 +1,166 @@
+"""The model folder: a JSON manifest and safetensors files. Opening one runs no code from it."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from stgnn.errors import StgnnError
+from stgnn.features.graph import ModelGraph
+from stgnn.features.pipeline import Features
+from stgnn.features.scaling import Scaler
+from stgnn.features.task import Task
+from stgnn.folders import FolderFormat, atomic_file, content_name
+from stgnn.forecasting.fitted import Experience, FittedModel, Member
+from stgnn.forecasting.intervals import Calibration
+from stgnn.forecasting.scores import Backtest
+from stgnn.graphs.recipe import GraphRecipe
+from stgnn.models import MODELS
+
+MODEL_FORMAT = FolderFormat("model", 1)
+ENDS = ("source", "target")
+TIMES = ("valid_from", "valid_to", "installed", "retired")
+
+Tensors = dict[str, Tensor]
+
+
+def save(model: FittedModel, folder: Path) -> None:
+    """Write the model. A model that is already there stays whole until this one is."""
+    with MODEL_FORMAT.writing(folder):
+        members = [
+            {
+                "model": member.name,
+                "weight": member.weight,
+                "settings": member.model.settings.model_dump(mode="json"),
+                "file": _write(folder, f"member-{number}", _member_tensors(member)),
+            }
+            for number, member in enumerate(model.members)
+        ]
+        shared = _write(folder, "network", _shared_tensors(model))
+        held_out = model.held_out and vars(model.held_out) | {
+            "sums": {name: sums.tolist() for name, sums in model.held_out.sums.items()}
+        }
+        manifest = {
+            "training": model.training,
+            "trained_until": model.trained_until,
+            "members": members,
+            "graph": model.graph.recipe.model_dump(mode="json"),
+            "file": shared,
+            "source": model.source,
+            "task": model.task.model_dump(mode="json"),
+            "held_out": held_out,
+        }
+        MODEL_FORMAT.commit(folder, manifest, [shared, *(member["file"] for member in members)])
+
+
+def load(folder: Path) -> FittedModel:
+    manifest = MODEL_FORMAT.read(folder)
+    try:
+        return _load(folder, manifest)
+    except (KeyError, TypeError, ValueError, RuntimeError, FileNotFoundError) as error:
+        if MODEL_FORMAT.read(folder) != manifest:
+            return load(folder)  # It was replaced meanwhile.
+        cause = f"{type(error).__name__}: {str(error).splitlines()[0]}"
+        raise StgnnError(
+            f"The model at {folder} is damaged ({cause}). Restore it from a copy, or train again."
+        ) from error
+
+
+def _load(folder: Path, manifest: dict[str, Any]) -> FittedModel:
+    task, shared = Task.model_validate(manifest["task"]), _read(folder, manifest["file"])
+    ids = pd.Index(task.sensors, dtype="str")
+    edges = _table(_arrays(shared, "edges"))
+    edges = edges.assign(**{end: ids[edges[end]] for end in ENDS})
+    sensors = _table(_arrays(shared, "sensors"), ids)
+    until = pd.Timestamp(manifest["trained_until"])
+    if held_out := manifest["held_out"]:
+        sums = {name: np.array(sums) for name, sums in held_out["sums"].items()}
+        held_out = Backtest(**held_out | {"sums": sums, "variables": tuple(held_out["variables"])})
+    return FittedModel(
+        task=task,
+        members=tuple(_member(entry, task, folder) for entry in manifest["members"]),
+        graph=ModelGraph(sensors, edges, GraphRecipe.model_validate(manifest["graph"])),
+        calibration=Calibration(**_arrays(shared, "calibration")),
+        experience=Experience(
+            until.tz_convert(None) if until.tzinfo else until, **_arrays(shared, "experience")
+        ),
+        source=manifest["source"],
+        training=manifest["training"],
+        held_out=held_out,
+    )
+
+
+def _member(entry: dict[str, Any], task: Task, folder: Path) -> Member:
+    kind, tensors = MODELS[entry["model"]], _read(folder, entry["file"])
+    settings = kind.settings_class.model_validate(entry["settings"])
+    features = Features(task, kind.needs(settings, task), Scaler(**_arrays(tensors, "scaler")))
+    with torch.random.fork_rng():
+        model = kind(settings, features, tensors["links"])
+    model.restore(_group(tensors, "weights"))
+    return Member(entry["model"], model, entry["weight"])
+
+
+def _member_tensors(member: Member) -> Tensors:
+    model = member.model
+    return {"links": model.links} | _flat(
+        weights=model.tensors(), scaler=vars(model.features.scaler)
+    )
+
+
+def _shared_tensors(model: FittedModel) -> Tensors:
+    graph, experience = model.graph, model.experience
+    ends = {end: graph.sensors.index.get_indexer(graph.edges[end]) for end in ENDS}
+    return _flat(
+        edges=_columns(graph.edges.filter(["weight", "distance", *TIMES])) | ends,
+        sensors=_columns(graph.sensors),
+        calibration=vars(model.calibration),
+        experience={"seen": experience.seen, "negative": experience.negative},
+    )
+
+
+def _columns(table: pd.DataFrame) -> dict[str, np.ndarray]:
+    return {
+        name: pd.DatetimeIndex(column).as_unit("us").asi8 if name in TIMES else column.to_numpy()
+        for name, column in table.items()
+    }
+
+
+def _table(columns: dict[str, np.ndarray], index: pd.Index | None = None) -> pd.DataFrame:
+    times = {name: columns[name].view("datetime64[us]") for name in TIMES if name in columns}
+    return pd.DataFrame(columns | times, index=index)
+
+
+def _flat(**groups: dict[str, Any]) -> Tensors:
+    return {
+        f"{group}.{name}": (value if torch.is_tensor(value) else torch.tensor(value)).contiguous()
+        for group, values in groups.items()
+        for name, value in values.items()
+    }
+
+
+def _group(tensors: Tensors, group: str) -> Tensors:
+    prefix = f"{group}."
+    return {key.removeprefix(prefix): it for key, it in tensors.items() if key.startswith(prefix)}
+
+
+def _arrays(tensors: Tensors, group: str) -> dict[str, np.ndarray]:
+    return {name: tensor.numpy() for name, tensor in _group(tensors, group).items()}
+
+
+def _write(folder: Path, stem: str, tensors: Tensors) -> str:
+    content = safetensors.torch.save(tensors)
+    name = content_name(stem, ".safetensors", content)
+    with atomic_file(folder / name) as draft:
+        draft.write_bytes(content)
+    return name
+
+
+def _read(folder: Path, name: str) -> Tensors:
+    content = (folder / name).read_bytes()
+    if name != content_name(name.split(".")[0], ".safetensors", content):
+        raise ValueError(f"{name} has changed since it was written")
+    return safetensors.torch.load(content)

@@ -1,0 +1,116 @@
+"""The paper presets against published sizes, and against a conventional implementation."""
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+import stgnn
+from benchmarks.dense import DenseGraphWaveNet
+from stgnn.features.graph import ModelGraph
+from stgnn.forecasting.fitting import untrained_member
+from stgnn.forecasting.plan import Limits, Plan, Request
+from tests.synthetic import ADJACENCY, chain, daily_pattern, edge_list, fit, inner, network_of
+
+
+@pytest.fixture(scope="module")
+def like_metr_la():
+    """207 sensors and 1,515 links."""
+    pairs = [(n, (n + hop) % 207) for hop in range(1, 9) for n in range(207)][:1515]
+    return network_of(daily_pattern(24 * 35, 207), edge_list(pairs))
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "count"),
+    [
+        ("dcrnn", {}, 372_352),
+        ("gcrn", {"cell": "gru"}, 223_745),
+        ("gcrn", {}, 298_305),
+        ("stgcn", {}, 231_244),
+        ("st-gcn", {}, 302_172),
+        ("astgcn", {"days": 0, "weeks": 0, "window": 12}, 237_731),
+        ("astgcn", {}, 722_421),
+        # The eight skip connections are summed, so they share one bias.
+        ("graph-wavenet", {}, 293_688 - 7 * 256),
+    ],
+)
+def test_a_paper_preset_has_the_published_size(like_metr_la, name, given, count):
+    changes = {key: value for key, value in given.items() if key != "window"}
+    request = Request(
+        model=name, preset="paper", horizon=12, window=given.get("window"), changes=changes
+    )
+    plan = Plan.make(like_metr_la, request, Limits(), None, None)
+    assert (
+        untrained_member(like_metr_la, plan, ModelGraph.fit(like_metr_la, 99)).model.size == count
+    )
+
+
+def dense_twin(model):
+    twin = DenseGraphWaveNet(ADJACENCY, 3).eval()
+
+    def copy(conv, weight, bias):
+        conv.weight.data = weight.view(len(weight), -1, conv.in_channels).mT.unsqueeze(2)
+        conv.bias.data = bias
+
+    plain = [
+        (twin.start, model.start),
+        (twin.hidden, model.head.hidden),
+        (twin.out, model.head.out),
+    ]
+    plain += zip(twin.signals, (gate.signal for gate in model.gates), strict=True)
+    plain += zip(twin.openings, (gate.opening for gate in model.gates), strict=True)
+    for conv, linear in plain:
+        copy(conv, linear.weight, linear.bias)
+    for conv, weight in zip(twin.skips, model.skip.weight.chunk(8, 1), strict=True):
+        copy(conv, weight, model.skip.bias / 8)
+    for conv, norm, step in zip(twin.mixes, twin.norms, model.mixers, strict=True):
+        copy(conv, torch.cat([step.given.mix.weight, step.learned.weight], 1), step.given.mix.bias)
+        norm.load_state_dict(step.norm.state_dict())
+    twin.as_target, twin.as_source = model.adaptive.as_target, model.adaptive.as_source
+    return twin
+
+
+def test_graph_wavenet_computes_what_the_dense_implementation_does():
+    edges = edge_list(ADJACENCY.nonzero().tolist(), weight=ADJACENCY[ADJACENCY > 0].numpy())
+    network = network_of(daily_pattern(sensors=6), edges)
+    forecaster = fit(network, preset="paper", steps=20)
+    model = inner(forecaster).eval()
+    windows = model.features.windows(network, forecaster.fitted.graph, range(50, 60))
+    batch = windows.batch(np.arange(50, 60))
+    expected = dense_twin(model)(model.inputs(batch).steps.permute(1, 3, 0, 2))
+    assert_close(model.predict(batch)[..., 0], expected.permute(2, 0, 1))
+
+
+@pytest.mark.parametrize(
+    ("adjacency", "hears_edges", "hears_strangers"),
+    [("both", True, True), ("given", True, False), ("learned", False, True)],
+)
+def test_graph_wavenet_takes_either_adjacency_or_both(adjacency, hears_edges, hears_strangers):
+    values = daily_pattern()
+    model = fit(network_of(values, chain(4)), adjacency=adjacency)
+    usual, rewired, shaken = (
+        model.forecast(network_of(*data)).query("sensor_id == 's001'")["forecast"]
+        for data in [(values, chain(4)), (values, chain(2)), (values * [1, 1, 1, 1, 3], chain(4))]
+    )
+    assert (not usual.equals(rewired), not usual.equals(shaken)) == (hears_edges, hears_strangers)
+
+
+def test_the_learned_graph_is_an_edge_list_whose_weights_sum_to_one_at_each_target():
+    network = network_of(daily_pattern(), chain(5))
+    edges = fit(network).learned_graph()
+    assert edges.groupby("target")["weight"].sum().tolist() == pytest.approx([1] * 5)
+    with pytest.raises(stgnn.StgnnError, match="learned no graph"):
+        fit(network, "stgcn").learned_graph()
+
+
+def test_astgcn_drops_a_branch_that_the_history_is_too_short_for_and_says_so(caplog):
+    model = inner(fit(network_of(daily_pattern(24 * 9), chain(5)), "astgcn", steps=1))
+    assert len(model.periodic) == 1
+    assert "drops its weekly branch" in caplog.text
+    assert "daily" not in caplog.text
+
+
+def test_a_model_that_cannot_fit_in_memory_is_refused_with_an_estimate():
+    network = network_of(np.ones((60, 40_000)), chain(9))
+    with pytest.raises(stgnn.StgnnError, match=r"about [\d,]+ GB .* 40,000 sensors.*--model stgcn"):
+        fit(network, "astgcn", preset="paper", batch_size=64)
