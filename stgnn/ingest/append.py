@@ -10,7 +10,7 @@ import pandas as pd
 
 from stgnn.errors import StgnnError
 from stgnn.ingest.companions import SPARE_SENSORS, Companions
-from stgnn.ingest.edges import PERIOD
+from stgnn.ingest.edges import merge_edges
 from stgnn.ingest.formats import Input, Inputs
 from stgnn.ingest.limits import check_size
 from stgnn.ingest.read import Options, split_options
@@ -18,10 +18,11 @@ from stgnn.ingest.readings import Readings, read_readings
 from stgnn.ingest.settings import ReadSettings
 from stgnn.ingest.source import Source
 from stgnn.network.dataset import held_tables, make_dataset, notes_of
-from stgnn.network.network import SensorNetwork
+from stgnn.network.network import Role, SensorNetwork
 from stgnn.network.store import NETWORK_FORMAT, amend, open_network
 
-_ROLES = ("target", "past", "known")
+COMPARED_STEPS = 1024
+_ROLES: tuple[Role, ...] = ("target", "past", "known")
 _FIXED = ("step", "timezone", "aggregate")
 
 
@@ -76,7 +77,7 @@ def append(
                 new.grid, new.variables, table.loc[new.ids], notes_of(stored), new.held | held
             ),
             new.grid,
-            _merged_edges(stored.edges, companions.edge_list(new, ids)),
+            merge_edges(stored.edges, companions.edge_list(new, ids)),
             stored.recipe.changed(**graph_options),
             source.model_copy(update={"files": Source.of(stored.source).files}).as_json(),
         )
@@ -116,35 +117,16 @@ def _source(stored: SensorNetwork, options: Mapping[str, Any]) -> Source:
 def _compare(stored: SensorNetwork, new: Readings, changes: Changes) -> None:
     """Count the changes, and blank the new values that are not to replace a stored one."""
     start = int(stored.grid.floor([new.grid.origin])[0])
-    stop = start + len(next(iter(new.variables.values())))
-    columns = stored.sensors.index.get_indexer(new.ids)
-    changes.new_sensors = list(new.ids[columns < 0])
+    stop = start + new.steps
+    changes.new_sensors = list(new.ids.difference(stored.sensors.index))
     changes.new_steps = max(0, -start) + max(0, stop - stored.steps)
     changes.end = stored.grid.label(max(stop, stored.steps) - 1)
     check_size("The network", stored.steps + changes.new_steps, 0, 0)
-    if len(new.ids) and (columns < 0).all() and len(new.ids) >= len(stored.sensors) > 1:
-        changes.notes.append(
-            "None of these ids was in the network. Check that they are spelt alike."
-        )
     for name, variable in new.variables.items():
-        if name in stored.dataset and stored.dataset[name].ndim != variable.ndim:
-            raise StgnnError(
-                f'The network has "{name}" for each sensor, and these files name none.'
-            )
-        values = variable.data.reshape(stop - start, -1)
-        old = np.full(values.shape, np.nan)
-        first, last = max(start, 0), min(stop, stored.steps)
-        if name in stored.dataset and first < last:
-            kept = stored.dataset[name].variable[first:last]
-            known = columns >= 0 if variable.ndim == 2 else np.ones(1, bool)
-            for at in range(0, last - first, 1024):
-                rows = kept[at : at + 1024].to_numpy()
-                rows = rows[:, columns[known]] if variable.ndim == 2 else rows[:, None]
-                old[first - start + at : first - start + at + len(rows), known] = rows
+        values = variable.data
+        old = _stored_values(stored, name, start, new).reshape(values.shape)
         if name in new.incomplete:
-            partial = (
-                new.incomplete[name] & np.isfinite(old) & np.isfinite(values) & (values != old)
-            )
+            partial = new.incomplete[name].reshape(values.shape) & (np.abs(values - old) > 0)
             if partial.any():
                 values[partial] = np.nan
                 changes.notes.append(
@@ -157,15 +139,17 @@ def _compare(stored: SensorNetwork, new: Readings, changes: Changes) -> None:
         changes.unchanged += int((values == old).sum())
 
 
-def _merged_edges(old: pd.DataFrame | None, new: pd.DataFrame | None) -> pd.DataFrame | None:
-    """A new row replaces the one with its ends and its `valid_from`."""
-    if old is None or new is None:
-        return new if old is None else old
-    if ("weight" in old) != ("weight" in new):
-        kind = "weight" if "weight" in old else "distance"
-        raise StgnnError(f"The network's edges have a {kind}, so the new ones need a {kind} too.")
-    edges = pd.concat([old, new], ignore_index=True)
-    link = ["source", "target", *edges.columns.intersection(PERIOD[:1])]
-    links = edges.groupby(link, dropna=False).ngroup()
-    superseded = links.isin(links[len(old) :]) & (edges.index < len(old))
-    return edges[~superseded].sort_values(link, ignore_index=True)
+def _stored_values(stored: SensorNetwork, name: str, start: int, new: Readings) -> np.ndarray:
+    """What the store has in the place of each new value, as (time, sensor)."""
+    per_sensor = new.variables[name].ndim == 2
+    columns = stored.sensors.index.get_indexer(new.ids) if per_sensor else np.zeros(1, int)
+    old = np.full((new.steps, len(columns)), np.nan)
+    if name not in stored.dataset:
+        return old
+    if (stored.dataset[name].ndim == 2) != per_sensor:
+        raise StgnnError(f'The network has "{name}" for each sensor, and these files name none.')
+    # In parts, since one sensor's year would otherwise load the year of every sensor.
+    for row in range(0, new.steps, COMPARED_STEPS):
+        rows = stored.readings([name], start + row, start + min(row + COMPARED_STEPS, new.steps))
+        old[row : row + len(rows), columns >= 0] = rows[:, columns[columns >= 0], 0]
+    return old

@@ -7,20 +7,36 @@ import pandas as pd
 
 from stgnn.errors import StgnnError
 from stgnn.ingest.pieces import Piece
+from stgnn.ingest.placing import OPEN_READINGS
 from stgnn.ingest.settings import ReadSettings
+from stgnn.network.dataset import held_tables
+from stgnn.network.network import SensorNetwork
 
 HOUR = np.timedelta64(1, "h")
 
 
-def to_utc(pieces: list[Piece], zone: str, settings: ReadSettings, notes: list[str]) -> list[Piece]:
-    """Convert the pieces of one file, whose order of rows tells a repeated hour's passes apart."""
+def to_utc(
+    pieces: list[Piece],
+    zone: str,
+    settings: ReadSettings,
+    notes: list[str],
+    stored: SensorNetwork | None,
+) -> list[Piece]:
+    """Convert the pieces of one file, whose order of rows tells a repeated hour's passes apart.
+
+    If the file has only one pass, that is the first, unless the `stored` network has had it.
+    """
     earlier = [_instants(piece.times, zone, first_pass=True) for piece in pieces]
     later = [_instants(piece.times, zone, first_pass=False) for piece in pieces]
     repeated = {n: rows for n in range(len(pieces)) if (rows := later[n] > earlier[n]).any()}
     if repeated:
         rows = pd.concat([_rows(pieces[n], n, doubt) for n, doubt in repeated.items()])
-        for number, second in _second_pass(rows, pieces, zone, settings).groupby("piece")["row"]:
+        second_pass = _second_pass(rows, pieces, zone, settings)
+        for number, second in second_pass.groupby("piece")["row"]:
             earlier[number][second] = later[number][second]
+        for number in repeated if stored and second_pass.empty else []:
+            moved = _follows_stored(stored, pieces[number], earlier[number], later[number])
+            earlier[number][moved] = later[number][moved]
     converted = []
     for piece, times in zip(pieces, earlier, strict=True):
         if (skipped := np.isnat(times)).any():
@@ -71,6 +87,29 @@ def _second_pass(
         return rows[:0]
     went_back = rows["time"] < rows.groupby(night)["time"].cummax()
     return rows[again | went_back.groupby(night).cummax()]
+
+
+def _follows_stored(
+    stored: SensorNetwork, piece: Piece, first: np.ndarray, second: np.ndarray
+) -> np.ndarray:
+    """The rows of a repeated hour whose first pass a live feed has already delivered."""
+    moved = np.zeros(len(first), bool)
+    if piece.variable not in stored.dataset:
+        return moved
+    sensors = [0] if piece.shared else stored.sensors.index.get_indexer(piece.ids)
+    columns = np.broadcast_to(np.asarray(sensors)[piece.sensor], piece.values.shape)
+    for time in np.unique(first[second > first]):
+        rows = first == time
+        start, stop = stored.grid.floor([time, second[rows][0]])
+        if stored.grid.time(start) != time or OPEN_READINGS in held_tables(stored):
+            continue
+        hour = stored.readings([piece.variable], start, stop + 2)[:, columns[rows], 0]
+        new = piece.values[rows]
+        given = np.isfinite(new) & (columns[rows] >= 0)
+        is_first, is_second = ((hour[at] == new).all(axis=1, where=given) for at in (0, -2))
+        live = (given & np.isfinite(hour[:-2]).any(axis=0) & np.isnan(hour[-1])).any(axis=1)
+        moved[rows] = ~is_first & (is_second | live)
+    return moved
 
 
 def _skipped(piece: Piece, zone: str, settings: ReadSettings, notes: list[str]) -> np.ndarray:

@@ -7,7 +7,7 @@ import pandas as pd
 from stgnn.ingest.edges import EdgeFile
 from stgnn.ingest.formats import Input
 from stgnn.ingest.readings import Readings
-from stgnn.ingest.sensors import SensorTable, combined, stated_attributes
+from stgnn.ingest.sensors import SensorFile, combined, stated_attributes
 from stgnn.ingest.settings import ReadSettings
 from stgnn.ingest.source import Source
 
@@ -21,8 +21,8 @@ class Companions:
         self, sensors: Input | None, edges: Input | None, source: Source, notes: list[str]
     ) -> None:
         self.source, self.notes = source, notes
-        self.sensors = None if sensors is None else SensorTable(sensors, source.settings)
-        self.edges = None if edges is None else EdgeFile(edges, source.settings)
+        self.sensors = None if sensors is None else SensorFile(sensors, source.settings, notes)
+        self.edges = None if edges is None else EdgeFile(edges, source.settings, notes)
 
     @property
     def settings(self) -> ReadSettings:
@@ -36,7 +36,7 @@ class Companions:
             numbered = ([str(start + n) for n in range(count)] for start in (0, 1))
             ids = next((ids for ids in numbered if set(ids) == set(listed)), listed)
         else:
-            linked = self.edges and self.edges.ids_in_order(count, first)
+            linked = self.edges.ids_in_order(count) if self.edges and first is None else None
             ids = linked or [str((first or 0) + number) for number in range(count)]
         self.notes.append(f'The columns have no labels: called them "{ids[0]}" to "{ids[-1]}".')
         return ids
@@ -45,7 +45,7 @@ class Companions:
         self, readings: Readings, ids: pd.Index, stored: Sequence[pd.DataFrame] = ()
     ) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
         """The table for `ids`, and the rows to hold for sensors that may get readings later."""
-        given = [self.sensors.attributes(ids, self.settings, self.notes)] if self.sensors else []
+        given = [self.sensors.attributes(ids, self.settings)] if self.sensors else []
         stated = stated_attributes(readings.places, self.notes)
         table = combined([*given, *stored, stated], self.settings.named)
         spare = table[~table.index.isin(ids)].reset_index(names="sensor_id")
@@ -55,4 +55,4 @@ class Companions:
         if self.edges is None:
             return None
         orders = [*readings.column_orders, *([self.sensors.ids_in_order()] if self.sensors else [])]
-        return self.edges.edge_list(ids, orders, self.settings, self.notes)
+        return self.edges.edge_list(ids, orders, self.settings)

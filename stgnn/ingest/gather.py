@@ -21,6 +21,7 @@ from stgnn.ingest.source import Source
 from stgnn.ingest.table import Table
 from stgnn.ingest.times import DateOrder, TimeReader
 from stgnn.network.grid import TimeGrid
+from stgnn.network.network import SensorNetwork
 
 CUBE_PIECE_CELLS = 2**21
 T = TypeVar("T")
@@ -46,7 +47,7 @@ class Gatherer:
     source: Source
     label_columns: Callable[[int], list[str]]
     notes: list[str]
-    known_ids: set[str] = field(default_factory=set)
+    stored: SensorNetwork | None
     pieces: list[Piece] = field(default_factory=list, init=False)
     places: list[pd.DataFrame] = field(default_factory=list, init=False)
     """Sensor attributes that the readings state, each with a `sensor_id` column."""
@@ -55,6 +56,9 @@ class Gatherer:
     _marks: set[str] = field(default_factory=set, init=False)
     _spellings: dict[str, str] = field(default_factory=dict, init=False)
     _unused_variables: set[str] = field(default_factory=set, init=False)
+
+    def __post_init__(self) -> None:
+        self.known_ids = set(self.stored.sensors.index if self.stored else [])
 
     @property
     def settings(self) -> ReadSettings:
@@ -222,7 +226,7 @@ class Gatherer:
             raise _zone_unknown(local[0])
         for file in files:
             if zone and file in local:
-                file.pieces = to_utc(file.pieces, zone, self.settings, self.notes)
+                file.pieces = to_utc(file.pieces, zone, self.settings, self.notes, self.stored)
             self.pieces += file.pieces
 
     def _report(self, layouts: list[Layout], cubes: list[Cube]) -> None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import median
 from typing import NamedTuple
 
 from stgnn.errors import StgnnError
@@ -62,26 +63,26 @@ def _find_header(rows: dict[int, Row]) -> int:
     width = Counter(map(len, later)).most_common(1)[0][0]
     later = [row for row in later if len(row) == width][-sample_size(width) :]
     kinds = [kind_of_column(cells) for cells in zip(*later, strict=True)]
-    above: list[int] = []
-    run: list[int] = []
+    if not any(_fits(row, kinds) for row in later):
+        return max(rows, key=lambda at: _filled(rows[at]))
+    usual = median(map(_filled, later))
+    candidates, run = [], 0
     for at, row in rows.items():
-        if _fits(row, kinds):
-            run.append(at)
-        else:
-            above.append(at)
-            run = []
+        fits, wide_enough = _fits(row, kinds), _filled(row) >= max(usual / 2, min(usual, 2))
+        if wide_enough and not fits and at < max(rows):
+            candidates.append(at)
+        run = run + 1 if fits else 0
         # A line such as "Exported, 2024-01-31" can pass for data, but hardly three in a row.
-        if len(run) == 3:
+        if run == 3 or (fits and wide_enough and "text" not in map(kind_of_cell, row)):
             break
-    fit = any(_fits(row, kinds) for row in later)
-    wide_enough = [at for at in above if 2 * _filled(rows[at]) >= _filled(later[0])]
-    if fit:
-        wide_enough = [at for at in wide_enough if at < max(rows)]
-        return max(wide_enough, key=lambda at: (*_header_merit(rows[at]), at), default=-1)
-    return max(above, key=lambda at: _filled(rows[at]))
+    best = max(candidates, key=lambda at: (*_header_merit(rows[at]), at), default=-1)
+    # Files that were joined end to end repeat their header.
+    return next((at for at in candidates if rows[at] == rows[best]), -1)
 
 
 def _fits(row: Row, kinds: list[Kind]) -> bool:
+    if any(cell.strip().lower() in ("time", "date", "timestamp") for cell in row):
+        return False
     pairs = list(zip(map(kind_of_cell, _padded(row, len(kinds))), kinds, strict=True))
     typed = [(cell, column) for cell, column in pairs if column not in ("blank", "text")]
     dates = [cell for cell, column in typed if column == "date"]

@@ -102,6 +102,10 @@ class _Finder:
         self.labels = table.columns
         self.free = list(range(len(self.labels)))
         self.sensor_field: str | None = None
+        no_value = words.NO_VALUE.union(word.lower() for word in self.settings.missing)
+        for at in self.free if self.settings.missing else []:
+            if table.kinds[at] == "text" and no_value.issuperset(map(str.lower, table.sample[at])):
+                table.kinds[at] = "blank"
         for name in self.settings.ignore:
             pattern = re.escape(name).replace(r"\*", ".*")
             self._take(*(at for at in self.free if re.fullmatch(pattern, table.label(at), re.I)))
@@ -206,8 +210,8 @@ class _Finder:
                 name = None
         if (given := self._given(name, "--sensor")) is not None:
             return given
-        if self.settings.sensor_from and self.labels[:1] != ["sensor_id"]:
-            return None
+        if (rule := self.settings.sensor_from) and not (rule == WIDE and self.source.remembered):
+            return words.find("sensor_id", self.labels) if self.source.remembered else None
         filled = [at for at in self.free if not self._numbers_the_rows(at)]
         if (found := words.first_named(words.SENSOR, self.labels, filled)) is not None:
             return found

@@ -91,8 +91,6 @@ class TableReader:
     def _timed(self, batch: Batch) -> tuple[Batch, np.ndarray]:
         """Without rows that are blank, or that hold units, notes, totals or the header again."""
         if not isinstance(self.times, TimeReader):
-            if len(batch.columns) > 1:
-                batch = batch.where(self._holding(batch, r"\S") | (self.table.separator is None))
             self._rows_read += len(batch.lines)
             return batch, self.times(np.arange(self._rows_read - len(batch.lines), self._rows_read))
         times = self.times.read(batch)

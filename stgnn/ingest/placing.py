@@ -13,6 +13,7 @@ from stgnn.ingest.settings import ReadSettings
 from stgnn.network.grid import TimeGrid
 
 MERGED_AT_ONCE = 4_000_000
+OPEN_READINGS = "open_readings"
 
 
 @dataclass

@@ -161,11 +161,10 @@ def _absent_variables(
     readings: Readings, source: Source, notes: list[str]
 ) -> dict[str, xr.Variable]:
     """Blanks for the remembered variables that these files lack."""
-    steps = len(next(iter(readings.variables.values())))
     blanks = {}
     for name in source.settings.named:
         if name not in readings.variables:
-            shape = {"time": steps} | (
+            shape = {"time": readings.steps} | (
                 {} if name in source.shared else {"sensor": len(readings.ids)}
             )
             role = {"role": source.settings.role(name)}

@@ -7,26 +7,26 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stgnn.errors import StgnnError
+from stgnn.errors import StgnnError, some
 from stgnn.ingest import cadence as cadences
 from stgnn.ingest.formats import Inputs, list_inputs, open_input
 from stgnn.ingest.gather import Gatherer
 from stgnn.ingest.limits import check_size
 from stgnn.ingest.period import refuse_strays, within_bounds
 from stgnn.ingest.pieces import WHOLE_NETWORK, Piece
-from stgnn.ingest.placing import Placed, Placer
+from stgnn.ingest.placing import OPEN_READINGS, Placed, Placer
 from stgnn.ingest.sentinels import mask_sentinels
 from stgnn.ingest.source import Source
+from stgnn.ingest.table import Table
 from stgnn.network.dataset import held_tables
 from stgnn.network.grid import DAY, TimeGrid
 from stgnn.network.network import SensorNetwork
-
-OPEN_READINGS = "open_readings"
 
 
 @dataclass
 class Readings:
     grid: TimeGrid
+    steps: int
     ids: pd.Index
     variables: dict[str, xr.Variable]
     incomplete: dict[str, np.ndarray]
@@ -51,7 +51,12 @@ def read_readings(
     inputs, skipped = list_inputs(given, apart)
     notes += skipped
     opened = [one for item in inputs for one in open_input(item, source.settings, "the readings")]
-    files = Gatherer(source, label_columns, notes, set(stored.sensors.index) if stored else set())
+    if empty := [one.name for one in opened if isinstance(one, Table) and not one.sample[0]]:
+        if len(empty) == len(opened):
+            raise StgnnError(f"{empty[0]} has no rows below its header.")
+        notes.append(f"There are no rows in {some(empty)}.")
+        opened = [one for one in opened if one.name not in empty]
+    files = Gatherer(source, label_columns, notes, stored)
     files.read(opened)
     pieces = within_bounds(files.pieces, source.settings, notes)
     mask_sentinels(pieces, source, notes)
@@ -89,7 +94,9 @@ def read_readings(
         name: one.incomplete for name, one in placed.items() if one.incomplete is not None
     }
     held = _still_open(placed, earlier, grid)
-    return Readings(grid, ids, variables, incomplete, held, files.places, files.column_orders)
+    return Readings(
+        grid, steps, ids, variables, incomplete, held, files.places, files.column_orders
+    )
 
 
 def _ids(pieces: Sequence[Piece]) -> pd.Index:

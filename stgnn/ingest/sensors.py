@@ -1,7 +1,7 @@
 """The sensor table: coordinates and other attributes, joined to the readings by id."""
 
-import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,9 @@ from stgnn.errors import StgnnError, some
 from stgnn.ingest import words
 from stgnn.ingest.formats import Input
 from stgnn.ingest.formats.stations import Cube
-from stgnn.ingest.settings import ReadSettings
-from stgnn.ingest.side_tables import Rows, matched, open_side
-from stgnn.ingest.table import kind_of_cell
+from stgnn.ingest.settings import Duplicates, ReadSettings
+from stgnn.ingest.side_tables import Rows, compare_ids, matched, open_side
+from stgnn.ingest.table import Table
 
 ID = "sensor_id"
 LIFETIME = ("installed", "retired")
@@ -20,29 +20,14 @@ DEGREES = {"latitude": 90, "longitude": 360}
 SAME_SPOT_DEGREES = 0.01
 
 
-class SensorTable:
-    def __init__(self, given: Input, settings: ReadSettings) -> None:
+class SensorFile:
+    def __init__(self, given: Input, settings: ReadSettings, notes: list[str]) -> None:
         table = open_side(given, settings, "the sensors")
         if isinstance(table, Cube):
             raise StgnnError(f"{table.name} holds arrays. --sensors needs a table with ids.")
-        self.name = table.name
-        self.listed: list[str] | None = None
-        """The ids of a file that is one line of them."""
-        if (
-            table.has_header
-            and not table.sample[0]
-            and not any(map(words.coordinate, table.columns))
-        ):
-            self.listed = [id for id in table.columns if id]
-        elif (
-            not table.has_header
-            and len(table.sample[0]) == 1
-            and all(cells[0].isdigit() for cells in table.sample)
-        ):
-            self.listed = [cells[0] for cells in table.sample]
-        elif not table.sample[0]:
-            raise StgnnError(f"{table.name} has no rows.")
-        else:
+        self.name, self.notes = table.name, notes
+        self.listed = _line_of_ids(table)
+        if not self.listed:
             self.rows = Rows(table)
 
     def ids_in_order(self) -> list[str]:
@@ -53,34 +38,26 @@ class SensorTable:
         column = words.first_named(words.SENSOR, labels, range(len(labels))) or 0
         return [id for id in dict.fromkeys(self.rows.text(column)) if id]
 
-    def attributes(self, ids: pd.Index, settings: ReadSettings, notes: list[str]) -> pd.DataFrame:
+    def attributes(self, ids: pd.Index, settings: ReadSettings) -> pd.DataFrame:
         """A row for each id in the table, also for those that are not among `ids`."""
         if self.listed:
             frame = pd.DataFrame({ID: matched(self.listed, ids)})
         else:
             key = self._id_column(ids)
-            self.rows.keep(self.rows.text(key) != "")
+            own = matched(self.rows.text(key), ids)
+            wanted = (own != "") & (pd.Index(own).isin(ids) | ~self.rows.are_totals())
+            self.rows = self.rows.where(wanted)
             columns = {
-                name: self._values(at, name, settings)
-                for at, name in self._names(key, notes).items()
+                name: self._values(at, name, settings) for at, name in self._names(key).items()
             }
-            frame = pd.DataFrame(columns | {ID: matched(self.rows.text(key), ids)})
-        if not frame[ID].isin(ids).any():
-            raise no_match(self.name, frame[ID], ids)
-        table, clashes = one_row_each(frame, settings)
-        if len(clashes := clashes[clashes.index.isin(ids)]):
-            line = np.flatnonzero(frame[ID] == clashes.index[0])[-1]
+            frame = pd.DataFrame(columns | {ID: own[wanted]})
+        table, clashes = _one_row_each(frame, settings.duplicates)
+        compare_ids(self.name, table.index, ids, self.notes)
+        for id in ids.intersection(list(clashes)):
             raise StgnnError(
-                f'{self.rows.place(line)}: sensor "{clashes.index[0]}" is listed before, with '
-                f'another "{clashes.iloc[0]}". Remove a row, or choose with --duplicates first|last.'
-            )
-        if len(extra := table.index.difference(ids)):
-            notes.append(
-                f"In {self.name} but without readings ({len(extra):,}): {some(extra, 20)}."
-            )
-        if len(lacking := ids.difference(table.index)):
-            notes.append(
-                f"With readings but not in {self.name} ({len(lacking):,}): {some(lacking, 20)}."
+                f'{self.rows.place(np.flatnonzero(frame[ID] == id)[-1])}: sensor "{id}" is listed '
+                f'before, with another "{clashes[id]}". Remove a row, or choose with '
+                "--duplicates first|last."
             )
         return table
 
@@ -94,127 +71,108 @@ class SensorTable:
         named = words.first_named(words.SENSOR, labels, good)
         return max(columns, key=hits.__getitem__) if named is None else named
 
-    def _names(self, key: int, notes: list[str]) -> dict[int, str]:
+    def _names(self, key: int) -> dict[int, str]:
         table = self.rows.table
         others = [at for at in range(len(table.columns)) if at != key]
-        if table.has_header:
-            names = {at: attribute_name(table.columns[at]) for at in others if table.columns[at]}
-            if len(set(names.values())) < len(names):
-                twice = [
-                    table.label(at)
-                    for at, name in names.items()
-                    if list(names.values()).count(name) > 1
-                ]
-                raise StgnnError(f"{self.name}: {some(twice)} mean the same. Remove or rename one.")
-            return names
-        numeric = [at for at in others if table.kinds[at] == "number"]
-        names = {at: f"column_{at + 1}" for at in others if table.kinds[at] != "blank"}
-        if len(numeric) < 2:
-            return names
-        reach = np.nanmax(
-            np.abs(self.rows.numbers(numeric[:2], ReadSettings(), thousands=False)), axis=0
-        )
-        pair = ["latitude", "longitude"][:: 1 if reach[0] <= 90 else -1]
+        if not table.has_header:
+            names = {at: f"column_{at + 1}" for at in others if table.kinds[at] != "blank"}
+            numeric = [at for at in others if table.kinds[at] == "number"][:2]
+            return names | (self._coordinates(numeric) if len(numeric) == 2 else {})
+        names = {at: _attribute_name(table.columns[at]) for at in others if table.columns[at]}
+        if twice := [at for at in names if list(names.values()).count(names[at]) > 1]:
+            raise StgnnError(
+                f"{self.name}: {some(map(table.label, twice))} mean the same. Remove or rename one."
+            )
+        return names
+
+    def _coordinates(self, columns: list[int]) -> dict[int, str]:
+        values = self.rows.numbers(columns, ReadSettings(), thousands=False)
+        reach = np.nanmax(np.abs(values), axis=0)
+        pair = ["latitude", "longitude"] if reach[0] <= 90 else ["longitude", "latitude"]
         pair = pair if reach.min() <= 90 and reach.max() <= 180 else ["x", "y"]
-        notes.append(
-            f"{self.name} has no header: took its columns for the id, {' and '.join(pair)}."
-        )
-        return names | dict(zip(numeric, pair, strict=False))
+        self.notes.append(f"{self.name} has no header: took it for id, {', '.join(pair)}.")
+        return dict(zip(columns, pair, strict=True))
 
     def _values(self, column: int, name: str, settings: ReadSettings) -> np.ndarray | pd.Series:
         rows = self.rows
         if name in LIFETIME:
             return rows.times(column, settings)
+        if name in ("x", "y"):
+            return rows.numbers([column], settings)[:, 0]
         if name in DEGREES:
             values = rows.numbers([column], settings, thousands=False)[:, 0]
             if (wrong := np.abs(values) > DEGREES[name]).any():
                 raise StgnnError(
                     f"{rows.place(int(wrong.argmax()))}: {values[wrong][0]:g} cannot be a {name}. "
-                    "Check that latitude and longitude are not swapped. Call projected coordinates x and y."
+                    "Check that latitude and longitude are not swapped. If the coordinates are "
+                    "projected, call them x and y."
                 )
             return values
-        if name in ("x", "y"):
-            return rows.numbers([column], settings)[:, 0]
         text = pd.Series(rows.text(column), dtype="str")
         # Codes with leading zeros, and long ones, are text though they look like numbers.
-        if {kind_of_cell(cell) for cell in text.unique()} - {"blank"} == {
-            "number"
-        } and not text.str.match(r"0\d|\d{16}").any():
-            try:
+        if rows.table.kinds[column] == "number" and not text.str.match(r"0\d|\d{16}").any():
+            with suppress(StgnnError):
                 return rows.numbers([column], settings)[:, 0]
-            except StgnnError:
-                pass
         return text.mask(text == "")
-
-
-def attribute_name(label: str) -> str:
-    name = words.coordinate(label) or words.key(label) or label
-    return f"{name}_in_table" if re.fullmatch(f"time|sensor|{ID}", name) else name
-
-
-def one_row_each(rows: pd.DataFrame, settings: ReadSettings) -> tuple[pd.DataFrame, pd.Series]:
-    """Merge the rows of each id. Also gives a column on which they clash, for the ids that do.
-
-    What clashes is left blank. Coordinates a few streets apart do not clash, and are averaged.
-    """
-    rows = rows.astype({ID: "str"})
-    groups = rows.groupby(ID)
-    if settings.duplicates in ("first", "last") or rows[ID].is_unique:
-        return groups.last() if settings.duplicates == "last" else groups.first(), pd.Series()
-    table, differs = groups.first(), groups.nunique() > 1
-    distinct = rows.drop_duplicates()
-    for name in (
-        table.select_dtypes("number")
-        if settings.duplicates
-        else table.columns.intersection(list(DEGREES))
-    ):
-        values = distinct.sort_values(name).groupby(ID)[name]
-        table[name] = table[name].mask(differs[name], values.mean())
-        differs[name] = (values.max() - values.min() > SAME_SPOT_DEGREES) & (
-            not settings.duplicates
-        )
-    vital = differs[differs.columns.intersection([*DEGREES, "x", "y", *LIFETIME])]
-    vital = vital[vital.any(axis=1)]
-    return table.mask(differs), vital.idxmax(axis=1) if len(vital) else pd.Series()
 
 
 def stated_attributes(places: Sequence[pd.DataFrame], notes: list[str]) -> pd.DataFrame:
     """One table of what the files of readings say about their sensors."""
     if not places:
         return pd.DataFrame()
-    renamed = [
-        part.rename(columns=lambda c: c if c == ID else attribute_name(c)) for part in places
-    ]
-    rows = pd.concat(
-        [part.loc[:, ~part.columns.duplicated()] for part in renamed], ignore_index=True
-    )
-    table, clashes = one_row_each(rows, ReadSettings())
-    if len(clashes):
-        notes.append(f"The readings place {some(clashes.index)} at several spots. Give --sensors.")
+    named = [part.rename(columns=lambda c: c if c == ID else _attribute_name(c)) for part in places]
+    rows = pd.concat([part.loc[:, ~part.columns.duplicated()] for part in named], ignore_index=True)
+    table, clashes = _one_row_each(rows, None)
+    if clashes:
+        notes.append(f"The readings place {some(clashes)} at several spots. Give --sensors.")
     return table
 
 
 def combined(tables: Sequence[pd.DataFrame], variables: Sequence[str]) -> pd.DataFrame:
     """Tables indexed by id as one, in which the earlier wins and a blank never does."""
+    tables = [t.rename(columns={name: f"{name}_in_table" for name in variables}) for t in tables]
     columns = {}
     for name in sorted({name for table in tables for name in table}):
         parts = [table[name].dropna() for table in tables if name in table]
         values = pd.concat([part for part in parts if len(part)] or parts)
         values = values[~values.index.duplicated()]
-        title = f"{name}_in_table" if name in variables else name
-        columns[title] = values.astype("str") if values.dtype.kind in "Ob" else values
+        columns[name] = values.astype("str") if values.dtype.kind in "Ob" else values
     ids = pd.Index([], dtype="str").append([table.index for table in tables if len(table)])
     return pd.DataFrame(columns).reindex(ids.unique().sort_values().astype("str"))
 
 
-def no_match(name: str, own: Sequence[str], ids: pd.Index) -> StgnnError:
-    unpadded = {id.lstrip("0") for id in ids}.intersection(id.lstrip("0") for id in own)
-    return StgnnError(
-        f"No id in {name} matches a sensor of the readings. It has {some(dict.fromkeys(own), 3)}, "
-        f"and they have {some(ids, 3)}. "
-        + (
-            "Ids are text: restore the leading zeros."
-            if unpadded
-            else "Spell the ids alike in both."
+def _line_of_ids(table: Table) -> list[str]:
+    if table.has_header:
+        is_header = any(
+            words.coordinate(c) or words.is_one_of(words.SENSOR, c) for c in table.columns
         )
-    )
+        return [] if table.sample[0] or is_header else list(filter(None, table.columns))
+    cells = [cell for column in table.sample for cell in column if cell]
+    return cells if len(table.sample[0]) == 1 and all(map(str.isdigit, cells)) else []
+
+
+def _attribute_name(label: str) -> str:
+    name = words.coordinate(label) or words.key(label) or label
+    return f"{name}_in_table" if name in ("time", "sensor", ID) else name
+
+
+def _one_row_each(
+    rows: pd.DataFrame, rule: Duplicates | None
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Merge the rows of each id, and leave blank what differs between them.
+
+    Coordinates a few streets apart are averaged. Also gives, for each id whose rows disagree on
+    something that the graph depends on, the name of that column.
+    """
+    rows = rows.astype({ID: "str"})
+    groups = rows.groupby(ID)
+    if rule in ("first", "last") or rows[ID].is_unique:
+        return groups.last() if rule == "last" else groups.first(), {}
+    table, differs = groups.first(), groups.nunique() > 1
+    for name in table.select_dtypes("number"):
+        if rule == "mean" or name in DEGREES:
+            values = rows.drop_duplicates().sort_values(name).groupby(ID)[name]
+            table[name] = table[name].mask(differs[name], values.mean())
+            differs[name] = (values.max() - values.min() > SAME_SPOT_DEGREES) & (rule is None)
+    vital = differs.columns.intersection([*DEGREES, "x", "y", *LIFETIME])
+    return table.mask(differs), {id: name for name in vital for id in table.index[differs[name]]}

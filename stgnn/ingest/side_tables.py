@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from stgnn.errors import StgnnError
+from stgnn.errors import StgnnError, some
 from stgnn.ingest import words
 from stgnn.ingest.formats import Input, open_input
 from stgnn.ingest.formats.stations import Cube
@@ -13,6 +14,8 @@ from stgnn.ingest.numbers import NumberReader
 from stgnn.ingest.settings import ReadSettings
 from stgnn.ingest.table import Batch, Table
 from stgnn.ingest.times import DateOrder, TimeColumns, TimeReader
+
+LISTED_IDS = 20
 
 
 def open_side(
@@ -26,15 +29,20 @@ def open_side(
 class Rows:
     """All rows of a table, which can give each column as text, numbers or times."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, batch: Batch | None = None) -> None:
         self.table = table
-        self.batch: Batch = table.whole()
-        self.keep(np.any([self.text(at) != "" for at in range(len(table.columns))], axis=0))
-
-    def keep(self, rows: np.ndarray) -> None:
-        self.batch = self.batch.where(rows)
+        self.batch = batch or table.whole()
+        if batch is None:
+            filled = [self.text(at) != "" for at in range(len(table.columns))]
+            self.batch = self.batch.where(np.any(filled, axis=0))
         if not len(self.batch.lines):
-            raise StgnnError(f"{self.table.name} has no rows.")
+            raise StgnnError(f"{table.name} has no rows.")
+
+    def where(self, keep: np.ndarray) -> "Rows":
+        return Rows(self.table, self.batch.where(keep))
+
+    def are_totals(self) -> np.ndarray:
+        return pd.Series(self.text(0), dtype="str").str.match(words.SUMMARY_ROW).to_numpy()
 
     def place(self, row: int) -> str:
         return self.table.place(self.batch.lines[row])
@@ -71,7 +79,24 @@ class Rows:
         return times.to_numpy("datetime64[us]")
 
 
-def matched(ids: Sequence[str] | np.ndarray, known: pd.Index) -> np.ndarray:
+def matched(ids: ArrayLike | None, known: pd.Index) -> np.ndarray:
     """Ids in the spelling that the readings use, where only letter case differs."""
     codes, distinct = pd.factorize(np.asarray(ids, object))
     return np.array(words.respelt(list(distinct), known), object)[codes]
+
+
+def compare_ids(name: str, own: pd.Index, ids: pd.Index, notes: list[str]) -> None:
+    """List the ids that only the file has, and those that only the readings have."""
+    if not own.isin(ids).any():
+        zeros = {id.lstrip("0") for id in ids}.intersection(id.lstrip("0") for id in own)
+        mend = "Ids are text: restore the leading zeros." if zeros else "Spell them alike in both."
+        raise StgnnError(
+            f"No id in {name} matches a sensor of the readings. It has {some(own, 3)}, "
+            f"and they have {some(ids, 3)}. {mend}"
+        )
+    for title, only in {
+        f"In {name} but without readings": own.difference(ids),
+        f"With readings but not in {name}": ids.difference(own),
+    }.items():
+        if len(only):
+            notes.append(f"{title} ({len(only):,}): {some(only, LISTED_IDS)}.")

@@ -106,7 +106,9 @@ class Table:
 
     def whole(self) -> Batch:
         """All rows in one batch."""
-        lines, columns = zip(*self.batches(), strict=True)
+        if not (batches := list(self.batches())):
+            raise StgnnError(f"{self.name} has no rows.")
+        lines, columns = zip(*batches, strict=True)
         joined = [pa.concat_arrays(parts) for parts in zip(*columns, strict=True)]
         return Batch(lines[0].append(list(lines[1:])), joined)
 

@@ -103,17 +103,21 @@ def _encoding(path: Path, open_bytes: Callable[[], IO[bytes]], given: str | None
 
 
 def _separator(lines: list[str]) -> str:
-    """Each line has a vote, so that titles and notes are outvoted."""
-    sniffer = csv.Sniffer()
+    """Titles and notes confuse a sniffer, so it sees one line at a time, and only nominates."""
+    lines = [line for line in lines if line.strip()][:40]
+    sniffer, nominees = csv.Sniffer(), set()
     sniffer.preferred = SEPARATORS
-    votes: Counter[str] = Counter()
-    for line in [line for line in lines if line.strip()][-25:]:
+    for line in lines:
         with suppress(csv.Error):
-            unquoted = re.sub(r"\"[^\"]*\"|'", "", line[:2000]).strip(" \n")
-            votes[sniffer.sniff(unquoted, "".join(SEPARATORS)).delimiter] += 1
-    if set(votes) != {" "}:
-        del votes[" "]
-    return max(SEPARATORS, key=votes.__getitem__) if votes else ","
+            unquoted = re.sub(r"\"[^\"]*\"|'", "", line)[:2000].strip(" \n")
+            nominees.add(sniffer.sniff(unquoted, "".join(SEPARATORS)).delimiter)
+
+    def equal_rows(separator: str) -> int:
+        widths = Counter(len(row) for row in _rows(lines, separator) if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    choices = [one for one in SEPARATORS if one in (nominees - {" "} or nominees)]
+    return max(choices, key=equal_rows, default=",")
 
 
 def _rows(lines: Any, separator: str) -> Any:
@@ -142,7 +146,7 @@ class _Body:
 
     def _regular(self, text: str, line: int, count: int) -> Batch | None:
         """Arrow is fast, and takes only plain rows of equal length, one to a line."""
-        if self.separator == " " or text[0] == "#" or "\n#" in text:
+        if self.separator == " " or re.search(r"\n[#\n]", "\n" + text):
             return None
         if '"' in text and f'{self.separator} "' in text:
             return None
@@ -152,7 +156,7 @@ class _Body:
             table = pa.csv.read_csv(
                 content,
                 pa.csv.ReadOptions(use_threads=False, block_size=len(content), column_names=names),
-                pa.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
+                pa.csv.ParseOptions(delimiter=self.separator),
                 pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             )
         except pa.ArrowInvalid:

@@ -1,0 +1,122 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from stgnn.errors import StgnnError
+from stgnn.folders import MANIFEST
+from stgnn.ingest.append import append
+from stgnn.ingest.read import read
+from stgnn.network import blocks, store
+from stgnn.network.store import open_network, save
+from tests.ingest.helpers import assert_same, wide
+
+
+@pytest.fixture
+def network():
+    sensors = pd.DataFrame(
+        {
+            "id": ["A", "B"],
+            "lanes": [2, None],
+            "road": [None, "01"],
+            "retired": [None, "2025-01-01"],
+        }
+    )
+    edges = pd.DataFrame(
+        {"from": ["A"], "to": ["B"], "distance": [3], "valid_from": ["2024-03-02"]}
+    )
+    readings = wide(40, ids=["A", "B", "rain"], zone="Asia/Tokyo")
+    return read(readings, sensors=sensors, edges=edges, known="rain", neighbours=3)
+
+
+@pytest.fixture
+def folder(network, tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "MOST_BLOCK_STEPS", 8)
+    save(network, tmp_path / "network")
+    return tmp_path / "network"
+
+
+def test_a_network_opens_as_it_was_saved(network, folder):
+    stored = open_network(folder)
+    assert_same(stored, network)
+    assert (stored.recipe, stored.source) == (network.recipe, network.source)
+    save(stored.until("2024-03-01 20:00"), folder)
+    assert_same(open_network(folder), network.until("2024-03-01 20:00"))
+
+
+@pytest.mark.parametrize(
+    "rows", [3, -1, slice(5, 30, 7), slice(None, None, -3), slice(9, 9), [20, 2, 2]]
+)
+@pytest.mark.parametrize("columns", [1, slice(None), [1, 0]])
+def test_stored_readings_can_be_indexed_like_any_others(network, folder, rows, columns):
+    stored, right = (
+        one.dataset.isel(time=rows, sensor=columns) for one in (open_network(folder), network)
+    )
+    assert stored.equals(right)
+
+
+def test_reading_some_rows_touches_only_their_blocks(folder, monkeypatch):
+    touched = []
+    original = blocks.Files.block
+    monkeypatch.setattr(blocks.Files, "block", lambda *call: touched.append(1) or original(*call))
+    stored = open_network(folder)
+    assert not touched
+    stored.readings(["value"], 30, 45)
+    assert len(touched) == 2
+
+
+def test_an_open_network_keeps_its_state_or_says_that_it_changed(network, folder, monkeypatch):
+    monkeypatch.setattr(store, "PINNED_BLOCKS", 2)
+    stored = open_network(folder)
+    append(folder, -wide(50, zone="Asia/Tokyo"))
+    np.testing.assert_array_equal(*(one.readings(["value"], 32, 50) for one in (stored, network)))
+    with pytest.raises(StgnnError, match="Another command changed"):
+        stored.readings(["value"], 0, 8)
+
+
+@pytest.mark.parametrize("pattern", ["block*", "sensors*", "edges*", MANIFEST])
+@pytest.mark.parametrize("harm", ["cut", "emptied", "edited", "deleted"])
+def test_a_damaged_store_says_so(folder, pattern, harm):
+    path = next(folder.glob(pattern))
+    content = path.read_bytes()
+    path.unlink()
+    if harm != "deleted":
+        path.write_bytes({"cut": content[:-9], "emptied": b"", "edited": content[:-1] + b"~"}[harm])
+    with pytest.raises(StgnnError, match="damaged|not a network"):
+        open_network(folder).dataset.load()
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"format_version": 2},
+        {"step": "often"},
+        {"timezone": "Moon"},
+        {"tables": {}},
+        {"stop": None},
+    ],
+)
+def test_a_manifest_from_the_future_or_with_nonsense_is_refused(folder, edit):
+    (folder / MANIFEST).write_text(json.dumps(json.loads((folder / MANIFEST).read_text()) | edit))
+    with pytest.raises(StgnnError, match="Upgrade" if "format_version" in edit else "damaged"):
+        open_network(folder)
+
+
+def test_a_full_disk_leaves_the_old_network_and_no_litter(network, folder, monkeypatch):
+    def fill(path, *_, **__):
+        path.write_bytes(b"half")
+        raise OSError("No space left on device")
+
+    files = set(folder.iterdir())
+    monkeypatch.setattr(np, "save", fill)
+    with pytest.raises(OSError, match="No space"):
+        save(read(wide()), folder)
+    assert set(folder.iterdir()) == files
+    assert_same(open_network(folder), network)
+
+
+def test_a_folder_of_other_files_is_never_replaced(network, tmp_path):
+    (tmp_path / "thesis.txt").touch()
+    with pytest.raises(StgnnError, match="did not write"):
+        save(network, tmp_path)
