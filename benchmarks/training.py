@@ -18,9 +18,8 @@ import torch
 
 import stgnn
 from benchmarks.dense import DenseGraphWaveNet
-from stgnn.features.graph import ModelGraph
-from stgnn.forecasting.fitting import untrained_member
 from stgnn.forecasting.plan import Limits, Plan, Request
+from stgnn.forecasting.workbench import Workbench
 from stgnn.graphs.graph import Graph
 from stgnn.models.neural import NeuralModel
 from stgnn.training.optimiser import Optimiser
@@ -37,10 +36,10 @@ def stgnn_step(network: stgnn.SensorNetwork, name: str, precision: str) -> Step:
         model=name, preset="paper", horizon=HORIZON, window=12, changes={"precision": precision}
     )
     plan = Plan.make(network, request, Limits(), None, None)
-    graph = ModelGraph.fit(network, plan.split.validation)
-    model = untrained_member(network, plan, graph).model
+    bench = Workbench(network, plan)
+    member = bench.untrained(name, plan.settings)
+    model, windows = member.model, bench.windows(member)
     assert isinstance(model, NeuralModel)
-    windows = model.features.windows(network, graph, range(network.steps))
     optimiser = Optimiser(model)
     return lambda issues: optimiser.step(windows.batch(issues), 1e-3)
 

@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any
 from stgnn.errors import StgnnError
 
 if TYPE_CHECKING:
+    from stgnn.api.compare import compare
     from stgnn.api.forecaster import Forecaster
     from stgnn.api.networks import append, export, inspect, read, save
+    from stgnn.api.tune import tune
     from stgnn.forecasting.embedding import embed
     from stgnn.network.network import SensorNetwork
 
@@ -21,15 +23,19 @@ __all__ = [
     "SensorNetwork",
     "StgnnError",
     "append",
+    "compare",
     "embed",
     "export",
     "inspect",
     "read",
     "save",
+    "tune",
 ]
 _HOMES = {
     "Forecaster": "api.forecaster",
     "SensorNetwork": "network.network",
+    "compare": "api.compare",
+    "tune": "api.tune",
     "embed": "forecasting.embedding",
 }
 

@@ -16,6 +16,7 @@ from stgnn.forecasting import folder
 from stgnn.forecasting.backtest import backtest
 from stgnn.forecasting.fitted import FittedModel
 from stgnn.forecasting.fitting import fit
+from stgnn.forecasting.intervals import checked_quantiles
 from stgnn.forecasting.issuing import forecast
 from stgnn.forecasting.plan import Limits, Plan, Request
 from stgnn.forecasting.scores import Backtest
@@ -39,23 +40,27 @@ CLOSING_SECONDS = 1.0
 class Forecaster:
     """A model for every sensor of a network.
 
-    Unset, `horizon` and `window` (both in steps) are picked from the data. `settings` change the
+    Unset, `horizon` and `window` (both in steps) are picked from the data. `country`, an
+    ISO 3166 code, adds its public holidays to the inputs. `settings` change the
     preset, as `--set` does: `spatial="gat"`, `batch_size=32`, `channels=64`.
     """
 
     def __init__(
         self,
-        model: str = "graph-wavenet",
+        model: str = "auto",
         *,
         preset: str = "tuned",
         horizon: int | None = None,
         window: int | None = None,
+        country: str | None = None,
         seed: int = 0,
         **settings: Any,
     ) -> None:
         asked = {"model": model, "preset": preset, "horizon": horizon, "window": window}
         changes = {name: value for name, value in settings.items() if value is not None}
-        self.request = Request.checked(asked | {"seed": seed, "changes": changes})
+        self.request = Request.checked(
+            asked | {"country": country, "seed": seed, "changes": changes}
+        )
         self.request.settings()
         self.run_id: str | None = None
         """The MLflow run of the last `fit`."""
@@ -84,7 +89,7 @@ class Forecaster:
         limits = Limits.checked({"time_limit": time_limit, "max_steps": max_steps})
         if out is not None:
             folder.MODEL_FORMAT.check_target(Path(out))
-        network = network if isinstance(network, SensorNetwork) else read(network)
+        network = as_network(network)
         plan = Plan.make(network, self.request, limits, validation_from, test_from)
         log.info("%s", plan)
         deadline = plan.limits.time_limit and started + plan.limits.time_limit - CLOSING_SECONDS
@@ -96,9 +101,14 @@ class Forecaster:
             run.log_model(fitted)
         return self
 
-    def forecast(self, data: Data, *, at: Time | None = None) -> pd.DataFrame:
-        """The forecast table, issued `at` a time, by default that of the newest reading."""
-        return _plain(forecast(self.fitted, self._network(data), at))
+    def forecast(
+        self, data: Data, *, at: Time | None = None, quantiles: Sequence[float] | None = None
+    ) -> pd.DataFrame:
+        """The forecast table, issued `at` a time, by default that of the newest reading.
+
+        It always has q0.1 and q0.9, and a column for each of `quantiles` too.
+        """
+        return _plain(forecast(self.fitted, self._network(data), at, checked_quantiles(quantiles)))
 
     def backtest(
         self,
@@ -106,6 +116,7 @@ class Forecaster:
         *,
         start: Time | None = None,
         end: Time | None = None,
+        quantiles: Sequence[float] | None = None,
         forecasts: bool = False,
         out: File | None = None,
         batch_size: int | None = None,
@@ -119,7 +130,15 @@ class Forecaster:
             sinks = [parts.append] if forecasts else []
             if out is not None:
                 sinks.append(stack.enter_context(table_writer(Path(out))))
-            result = backtest(self.fitted, self._network(data), start, end, sinks, batch_size)
+            result = backtest(
+                self.fitted,
+                self._network(data),
+                start,
+                end,
+                sinks,
+                checked_quantiles(quantiles),
+                batch_size,
+            )
         table = _plain(pd.concat(parts, ignore_index=True)) if forecasts else None
         return replace(result, forecasts=table)
 
@@ -137,9 +156,10 @@ class Forecaster:
     @classmethod
     def load(cls, path: File) -> Self:
         fitted = folder.load(Path(path))
-        asked = {name: fitted.training[name] for name in ("preset", "horizon", "window", "seed")}
-        member = fitted.members[0]
-        forecaster = cls(member.name, **asked, **dict(member.model.settings))
+        asked = ("model", "preset", "horizon", "window", "country", "seed")
+        forecaster = cls(
+            **{name: fitted.training[name] for name in asked}, **fitted.training["changes"]
+        )
         forecaster._fitted = fitted
         return forecaster
 
@@ -151,6 +171,10 @@ class Forecaster:
 
     def _network(self, data: Data) -> SensorNetwork:
         return data if isinstance(data, SensorNetwork) else read_like(data, self.fitted.source)
+
+
+def as_network(data: Data) -> SensorNetwork:
+    return data if isinstance(data, SensorNetwork) else read(data)
 
 
 def _plain(table: pd.DataFrame) -> pd.DataFrame:

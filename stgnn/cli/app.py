@@ -42,6 +42,8 @@ for command in (
     train.train,
     forecast.forecast,
     forecast.backtest,
+    train.compare,
+    train.tune,
     folders.inspect,
     folders.export,
     doctor.doctor,

@@ -8,7 +8,7 @@ from typer import Option
 
 from stgnn import cli
 from stgnn.cli.console import Json, notes, print_json, results
-from stgnn.cli.views import show_backtest, show_forecast
+from stgnn.cli.views import show_forecast, show_outcome
 
 TEST_FROM = "2024-11-01"
 
@@ -18,7 +18,7 @@ def demo(
     time_limit: Annotated[float, Option(metavar="SECONDS", help="For training.")] = 60,
     as_json: Json = False,
 ) -> None:
-    """Ingest, train, backtest and forecast on the sample: a year of footfall in Auckland."""
+    """Try it all on a year of footfall in Auckland."""
     import stgnn
     from stgnn.cli.progress import training_progress
     from stgnn.tables import table_writer
@@ -27,7 +27,7 @@ def demo(
     notes.print("Hourly pedestrian counts by Heart of the City Auckland, CC BY 4.0.")
     network = stgnn.read(sample / "readings.csv", sensors=sample / "sensors.csv", target="people")
     stgnn.save(network, out / "network")
-    model = stgnn.Forecaster()
+    model = stgnn.Forecaster(country="NZ-AUK")
     with training_progress() as show:
         model.fit(
             network,
@@ -37,13 +37,18 @@ def demo(
             listeners=[show],
             started=cli.STARTED,
         )
-    result, table = model.backtest(network), model.forecast(network)
+    table = model.forecast(network)
     with table_writer(out / "forecast.csv") as write:
         write(table)
     if as_json:
-        print_json({"out": str(out), "backtest": result.to_json()})
+        print_json(
+            {
+                "out": str(out),
+            }
+            | model.inspect()
+        )
         return
-    show_backtest(result, by_step=False)
+    show_outcome(model.fitted)
     results.print()
     show_forecast(table)
     results.print(f"\nThe network, the model and forecast.csv are in {out}. Try next:")

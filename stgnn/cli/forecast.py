@@ -1,7 +1,7 @@
 """`stgnn forecast` and `stgnn backtest`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -17,6 +17,9 @@ Data = Annotated[
 Out = Annotated[
     Path | None, Option(metavar="FILE", help="Write the forecasts: .csv, .parquet or .nc.")
 ]
+Quantiles = Annotated[
+    list[float] | None, Option(metavar="Q", help="A quantile beside 0.1 and 0.9. Repeat for more.")
+]
 
 
 def forecast(
@@ -27,6 +30,7 @@ def forecast(
         Option(metavar="TIME", help="The issue time. Unset, that of the newest reading."),
     ] = None,
     out: Out = None,
+    quantile: Quantiles = None,
     as_json: Json = False,
 ) -> None:
     """Forecast every sensor over the model's horizon."""
@@ -34,7 +38,7 @@ def forecast(
     from stgnn.tables import table_writer
 
     _check_not_an_input(out, data)
-    table = Forecaster.load(model).forecast(data, at=at)
+    table = Forecaster.load(model).forecast(data, at=at, quantiles=quantile)
     statuses = table.drop_duplicates(["sensor_id", "status"])["status"].value_counts().to_dict()
     for status, count in statuses.items():
         if status != "ok":
@@ -67,6 +71,10 @@ def backtest(
     ] = None,
     end: Annotated[str | None, Option("--to", metavar="TIME", help="The last.")] = None,
     out: Out = None,
+    quantile: Quantiles = None,
+    by: Annotated[
+        Literal["step", "sensor", "hour"], Option(help="How to break scores down.")
+    ] = "step",
     batch_size: Annotated[
         int | None, Option(metavar="N", min=1, help="Issue times at once. It changes no score.")
     ] = None,
@@ -77,12 +85,12 @@ def backtest(
 
     _check_not_an_input(out, data)
     result = Forecaster.load(model).backtest(
-        data, start=start, end=end, out=out, batch_size=batch_size
+        data, start=start, end=end, out=out, quantiles=quantile, batch_size=batch_size
     )
     if as_json:
         print_json(result.to_json())
     else:
-        show_backtest(result)
+        show_backtest(result, by)
 
 
 def _check_not_an_input(out: Path | None, data: list[Path]) -> None:

@@ -26,16 +26,18 @@ def training_progress() -> Iterator[Listener]:
 
         def show(progress: Progress) -> None:
             nonlocal validation
-            now, stage = time.monotonic(), progress.stage.capitalize()
+            now, stage = time.monotonic(), progress.stage
             since, done_then = began.setdefault(stage, (now, progress.done))
             state = f"{progress.done:4.0%}, step {progress.step:,}"
             if progress.done > done_then:
                 left = (now - since) * (1 - progress.done) / (progress.done - done_then)
                 state += f", {int(left) // 60}:{int(left) % 60:02} left"
+            if progress.step == 1:
+                validation = ""
             if progress.validation_error is not None:
                 validation = f", validation MAE {progress.validation_error:.4g}"
                 if not notes.is_terminal:
-                    notes.print(f"{stage} {state}{validation}")
+                    notes.print(f"{stage}: {state}{validation}")
             display.update(
                 bar, description=stage, completed=progress.done, state=state + validation
             )

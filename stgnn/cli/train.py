@@ -1,53 +1,44 @@
-"""`stgnn train`."""
+"""`stgnn train`, `stgnn compare` and `stgnn tune`."""
 
-import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from stgnn import cli
+from stgnn.cli import options, views
 from stgnn.cli.console import Json, print_json, results
-from stgnn.cli.views import show_backtest
-from stgnn.errors import StgnnError
 from stgnn.models import MODELS
 from stgnn.nn.spatial import BLOCKS
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def _time(text: str) -> Any:
-    return Option(metavar="TIME", help=text)
+    from stgnn.api.forecaster import Forecaster
+
+MODEL_NAMES, BLOCK_NAMES = ", ".join(MODELS), ", ".join(BLOCKS)
+Spatial = Annotated[
+    str | None, Option(metavar="BLOCK", help=f"In place of the model's own: {BLOCK_NAMES}")
+]
+WHOLE_COMMAND = Option(metavar="SECONDS", help="The most that the whole command may take.")
 
 
 def train(
-    network: Annotated[Path, Argument(metavar="NETWORK", help="A folder from `stgnn ingest`.")],
+    network: options.Network,
     out: Annotated[Path, Option(metavar="MODEL", help="The model folder to write.")],
-    model: Annotated[str, Option(metavar="NAME", help=", ".join(MODELS))] = "graph-wavenet",
-    spatial: Annotated[
-        str | None,
-        Option(metavar="BLOCK", help=f"In place of the model's own: {', '.join(BLOCKS)}"),
-    ] = None,
-    preset: Annotated[
-        str, Option(metavar="tuned|paper", help="Sizes, inputs and recipe.")
-    ] = "tuned",
-    horizon: Annotated[int | None, Option(metavar="STEPS", help="How far to forecast.")] = None,
-    window: Annotated[int | None, Option(metavar="STEPS", help="Recent readings to use.")] = None,
-    validation_from: Annotated[
-        str | None, _time("The first target used to choose weights.")
-    ] = None,
-    test_from: Annotated[str | None, _time("Learn nothing from this time on.")] = None,
-    time_limit: Annotated[
-        float | None, Option(metavar="SECONDS", help="The most that the whole command may take.")
-    ] = None,
-    max_steps: Annotated[
-        int | None,
-        Option(metavar="N", help="Optimiser steps. Alone, it makes a seed repeat exactly."),
-    ] = None,
+    model: Annotated[str, Option(metavar="NAME", help=f"auto, {MODEL_NAMES}")] = "auto",
+    spatial: Spatial = None,
+    preset: options.Preset = "tuned",
+    horizon: options.Horizon = None,
+    window: options.Window = None,
+    country: options.Country = None,
+    validation_from: options.ValidationFrom = None,
+    test_from: options.TestFrom = None,
+    time_limit: Annotated[float | None, WHOLE_COMMAND] = None,
+    max_steps: options.MaxSteps = None,
     batch_size: Annotated[int | None, Option(metavar="N", help="Windows in a step.")] = None,
-    seed: Annotated[int, Option(metavar="N", help="For the first weights and the batches.")] = 0,
-    changes: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Change a setting of the preset."),
-    ] = None,
+    seed: options.Seed = 0,
+    changes: options.Changes = None,
     as_json: Json = False,
 ) -> None:
     """Train a model, score it on a test period, and save it.
@@ -55,13 +46,19 @@ def train(
     What you leave out is picked from the data. Without --test-from, the model then also learns
     from the test period, so that it is up to date.
     """
-    asked = {"model": model, "preset": preset, "horizon": horizon, "window": window, "seed": seed}
-    asked |= {"spatial": spatial, "batch_size": batch_size} | dict(map(_setting, changes or []))
-
+    asked = options.with_changes(
+        changes,
+        preset=preset,
+        horizon=horizon,
+        window=window,
+        country=country,
+        spatial=spatial,
+        batch_size=batch_size,
+    )
     from stgnn.api.forecaster import Forecaster
     from stgnn.cli.progress import training_progress
 
-    forecaster = Forecaster(**asked)  # type: ignore[arg-type]
+    forecaster = Forecaster(model, seed=seed, **asked)
     with training_progress() as show:
         forecaster.fit(
             network,
@@ -75,17 +72,120 @@ def train(
         )
     if as_json:
         print_json({"out": str(out), "run_id": forecaster.run_id} | forecaster.inspect())
+    else:
+        _show_trained(forecaster, out)
+
+
+def compare(
+    network: options.Network,
+    models: Annotated[
+        list[str] | None, Option("--model", metavar="NAME", help=f"Repeat for each: {MODEL_NAMES}")
+    ] = None,
+    blocks: Annotated[
+        list[str] | None,
+        Option("--spatial", metavar="BLOCK", help=f"Repeat for each: {BLOCK_NAMES}"),
+    ] = None,
+    twin: Annotated[bool, Option(help="Also train each model without its graph.")] = True,
+    seeds: Annotated[int, Option(metavar="N", help="Trainings of each, for the spread.")] = 2,
+    folds: Annotated[int, Option(metavar="N", help="Parts of the test, each with a refit.")] = 1,
+    preset: options.Preset = "tuned",
+    horizon: options.Horizon = None,
+    window: options.Window = None,
+    country: options.Country = None,
+    validation_from: options.ValidationFrom = None,
+    test_from: options.TestFrom = None,
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="For each training. 30 if there is no limit.")
+    ] = None,
+    max_steps: options.MaxSteps = None,
+    changes: options.Changes = None,
+    as_json: Json = False,
+) -> None:
+    """Score models and blocks on the same split and budget."""
+    asked = options.with_changes(
+        changes, preset=preset, horizon=horizon, window=window, country=country
+    )
+    from stgnn.api.compare import DEFAULT_MODELS, compare
+
+    comparison = compare(
+        network,
+        models or DEFAULT_MODELS,
+        blocks=blocks or (),
+        twin=twin,
+        seeds=seeds,
+        folds=folds,
+        validation_from=validation_from,
+        test_from=test_from,
+        time_limit=time_limit,
+        max_steps=max_steps,
+        **asked,
+    )
+    if as_json:
+        print_json({"summary": _records(comparison.summary), "runs": _records(comparison.runs)})
+    else:
+        views.show_table(comparison.summary)
+
+
+def tune(
+    network: options.Network,
+    out: Annotated[
+        Path | None, Option(metavar="MODEL", help="Where to save the best model.")
+    ] = None,
+    model: Annotated[str, Option(metavar="NAME", help="The model to tune.")] = "graph-wavenet",
+    time_limit: Annotated[float, WHOLE_COMMAND] = 600,
+    trials: Annotated[int | None, Option(metavar="N", min=1, help="The most trials.")] = None,
+    spatial: Spatial = None,
+    preset: options.Preset = "tuned",
+    horizon: options.Horizon = None,
+    window: options.Window = None,
+    country: options.Country = None,
+    validation_from: options.ValidationFrom = None,
+    test_from: options.TestFrom = None,
+    max_steps: options.MaxSteps = None,
+    seed: options.Seed = 0,
+    changes: options.Changes = None,
+    as_json: Json = False,
+) -> None:
+    """Search a model's settings on validation, then train the best."""
+    asked = options.with_changes(
+        changes,
+        preset=preset,
+        horizon=horizon,
+        window=window,
+        country=country,
+        spatial=spatial,
+        seed=seed,
+    )
+    from stgnn.api.tune import tune
+
+    tuning = tune(
+        network,
+        model,
+        time_limit=time_limit,
+        trials=trials,
+        max_steps=max_steps,
+        validation_from=validation_from,
+        test_from=test_from,
+        out=out,
+        started=cli.STARTED,
+        **asked,
+    )
+    if as_json:
+        search = {"best": tuning.best, "trials": _records(tuning.trials), "run_id": tuning.run_id}
+        print_json(search | {"model": tuning.model.inspect()})
         return
-    if held_out := forecaster.fitted.held_out:
-        show_backtest(held_out, by_step=False)
-    results.print(f"Saved the model at {out}, trained until {forecaster.fitted.trained_until}.")
+    views.show_table(tuning.trials)
+    results.print(
+        "\nBest:", *(f"--set {name}={value:.3g}" for name, value in tuning.best.items()), "\n"
+    )
+    _show_trained(tuning.model, out)
 
 
-def _setting(text: str) -> tuple[str, Any]:
-    key, equals, value = (part.strip() for part in text.partition("="))
-    if not equals:
-        raise StgnnError(f'--set takes KEY=VALUE, such as channels=64, not "{text}".')
-    try:
-        return key.replace("-", "_"), json.loads(value) if value.startswith("[") else value
-    except ValueError:
-        raise StgnnError(f'"{value}" is not a list. Write it like [0.2,0.5].') from None
+def _show_trained(forecaster: "Forecaster", out: Path | None) -> None:
+    views.show_outcome(forecaster.fitted)
+    if out:
+        results.print(f"Saved the model at {out}, trained until {forecaster.fitted.trained_until}.")
+
+
+def _records(table: "pd.DataFrame") -> list[dict[str, object]]:
+    return table.replace(float("nan"), None).to_dict("records")

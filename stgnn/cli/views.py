@@ -1,6 +1,7 @@
 """Forecasts, scores and models as text."""
 
-from typing import TYPE_CHECKING
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
 
 from stgnn.cli.console import print_facts, print_table, results
 
@@ -11,106 +12,132 @@ if TYPE_CHECKING:
     from stgnn.forecasting.scores import Backtest
 
 SHOWN_SERIES, SHOWN_STEPS = 25, 4
+SHARES = {"wape", "mape", "coverage", "graph_gain", "weight"}
+ACRONYMS = {"mae", "rmse", "wape", "mape"}
+ERRORS = ["mae", "rmse", "wape", "mape"]
 
 
-def show_backtest(result: "Backtest", *, by_step: bool = True) -> None:
+def show_table(table: "pd.DataFrame") -> None:
+    """Any table. A column's name decides how its figures are written."""
+    header = [
+        " ".join(word.upper() if word in ACRONYMS else word for word in name.split("_"))
+        for name in table
+    ]
+    print_table(
+        header, ([_cell(*cell) for cell in row.items()] for row in table.to_dict("records"))
+    )
+
+
+def show_backtest(result: "Backtest", by: str | None = None) -> None:
+    """The overall scores, after those `by` step, sensor or hour."""
     title = "Held-out scores, kept from training" if result.held_out else "Scores"
     spacing = f", one in {result.every}, for lack of time" if result.every > 1 else ""
     results.print(
         f"{title}: {result.start} to {result.end}, {result.issues:,} issue times{spacing}"
     )
-    groups = result.scores.groupby("variable", sort=False)
-    for (variable, scores), verdict in zip(groups, result.verdicts, strict=True):
-        results.print()
-        if by_step:
-            _show_steps(scores)
+    every_score = result.scores
+    for variable, floor, verdict in zip(
+        result.variables, result.mape_floor, result.verdicts, strict=True
+    ):
+        scores = every_score[every_score["variable"] == variable]
+        if by:
             results.print()
-        overall = scores[scores["step"] == "all"].itertuples()
-        print_table(
-            [variable, "MAE", "RMSE", "WAPE", "scored"],
-            ([row.forecaster, *_errors(row), f"{row.scored:,}"] for row in overall),
-        )
+            show_table(_by_step(scores) if by == "step" else _by_group(result, by, variable))
+        overall = scores[scores["step"] == "all"]
         results.print()
+        show_table(overall[["forecaster", *ERRORS, "scored"]])
+        model = overall.iloc[0]
+        if model["scored"]:
+            results.print(
+                f"\nq0.1 to q0.9 covers {model['coverage']:.1%} of the readings. Its mean width is "
+                f"{_number(model['width'])}, and the pinball loss {_number(model['pinball'])}.\n"
+                f"MAPE leaves out the {model['mape_left_out']:.1%} of readings below {_number(floor)}."
+            )
         results.print(verdict, style="bold")
 
 
 def show_forecast(table: "pd.DataFrame") -> None:
     """A few steps of the first sensors."""
     horizon = int(table["step"].max())
-    steps = sorted({max(1, horizon * part // (SHOWN_STEPS - 1)) for part in range(SHOWN_STEPS)})
-    series = list(table[table["step"].isin(steps)].groupby(["sensor_id", "variable"], sort=False))
-    several = table["variable"].nunique() > 1
+    steps = {max(1, horizon * part // (SHOWN_STEPS - 1)) for part in range(SHOWN_STEPS)}
+    keys = ["sensor_id", "variable"] if table["variable"].nunique() > 1 else ["sensor_id"]
+    first = table[: SHOWN_SERIES * horizon]
+    series = list(first[first["step"].isin(steps)].groupby(keys, sort=False))
     results.print(f"Forecast issued at {table['issue_time'].iloc[0]}")
     print_table(
-        [
-            "sensor",
-            *(time.strftime("%Y-%m-%d\n%H:%M") for time in series[0][1]["valid_time"]),
-            "status",
-        ],
+        ["sensor", *series[0][1]["valid_time"].dt.strftime("%Y-%m-%d\n%H:%M"), "status"],
         (
-            [
-                f"{sensor} {variable}" if several else sensor,
-                *map(number, rows["forecast"]),
-                rows["status"].iloc[0],
-            ]
-            for (sensor, variable), rows in series[:SHOWN_SERIES]
+            [" ".join(key), *map(_number, rows["forecast"]), rows["status"].iloc[0]]
+            for key, rows in series
         ),
     )
-    results.print(f"Part of {len(table):,} rows. --out FILE writes them all, with intervals.")
+    results.print(f"--out FILE writes all {len(table):,} rows, with intervals.")
 
 
 def show_model(model: "FittedModel") -> None:
     facts = model.describe()
     inputs = [f"{name} ({role})" for role in ("past", "known") for name in facts[role]]
-    spatial = facts["settings"].get("spatial", "none")
+    inputs += [f"holidays of {facts['country']}"] if facts["country"] else []
+    members = (
+        f"{it['weight']:.0%} {it['model']} (block: {it['settings'].get('spatial', 'none')})"
+        for it in facts["members"]
+    )
     print_facts(
         {
             "Model": "{model}, {preset} preset, {parameters:,} parameters".format(**facts),
-            "Graph": f"{facts['graph']}, through the spatial block {spatial}",
+            "Members": ", ".join(members),
+            "Graph": facts["graph"],
             "Targets": f"{', '.join(facts['targets'])}, at {facts['sensors']:,} sensors",
             "Covariates": ", ".join(inputs) or "none",
-            "Steps": "{step}: window {window}, horizon {horizon}, history {history:,}".format(
-                **facts
-            ),
+            "Steps": "{step}: window {window}, horizon {horizon}".format(**facts),
+            "History": "{history:,} steps are read for a forecast".format(**facts),
             "Time zone": facts["timezone"] or "none",
             "Training": "{steps:,} steps, validation MAE {validation_mae:.4g}".format(**facts),
             "Trained until": facts["trained_until"],
         }
     )
+    results.print()
+    show_outcome(model)
+
+
+def show_outcome(model: "FittedModel") -> None:
+    """What won, whether the graph helped, and the held-out scores."""
+    import pandas as pd
+
+    training = model.training
+    if "leaderboard" in training:
+        show_table(pd.DataFrame(training["leaderboard"]))
+        results.print(
+            f"\nThe weighted blend has a validation MAE of {training['validation_mae']:.4g}."
+        )
+        results.print(training.get("graph_verdict", "The graph was not put to the test."), "\n")
     if model.held_out:
-        results.print()
-        show_backtest(model.held_out, by_step=False)
+        show_backtest(model.held_out)
 
 
-def number(value: float) -> str:
-    """About four significant digits, and a dash for no value."""
-    if value != value:
+def _by_step(scores: "pd.DataFrame") -> "pd.DataFrame":
+    (_, model), *baselines = scores.groupby("forecaster", sort=False)
+    beside = {f"{name}\n_mae": rows["mae"].to_numpy() for name, rows in baselines}
+    return model[["step", "mae", "rmse", "wape"]].assign(**beside, scored=model["scored"])
+
+
+def _by_group(result: "Backtest", by: str, variable: str) -> "pd.DataFrame":
+    table = result.by_hour if by == "hour" else result.by_sensor.sort_values("mae", ascending=False)
+    return table.loc[
+        table["variable"] == variable, [table.columns[1], *ERRORS, "coverage", "scored"]
+    ]
+
+
+def _cell(column: str, value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Integral):
+        return f"{value:,}"
+    if value is None or value != value:
         return "-"
+    return f"{value:.1%}" if column in SHARES else _number(value)
+
+
+def _number(value: float) -> str:
+    """About four significant digits."""
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
-
-
-def _show_steps(scores: "pd.DataFrame") -> None:
-    steps = [list(rows.itertuples()) for _, rows in scores.groupby("step", sort=False)]
-    print_table(
-        [
-            "step",
-            "MAE",
-            "RMSE",
-            "WAPE",
-            *(f"{row.forecaster}\nMAE" for row in steps[0][1:]),
-            "scored",
-        ],
-        (
-            [
-                str(model.step),
-                *_errors(model),
-                *(number(row.mae) for row in others),
-                f"{model.scored:,}",
-            ]
-            for model, *others in steps
-        ),
-    )
-
-
-def _errors(row: "pd.Series") -> list[str]:
-    return [number(row.mae), number(row.rmse), "-" if row.wape != row.wape else f"{row.wape:.1%}"]

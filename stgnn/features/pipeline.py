@@ -1,13 +1,13 @@
 """The one path from a network to model inputs, for training, backtests and forecasts alike."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from stgnn.features.calendar import calendar, time_of_day
+from stgnn.features.calendar import calendar, holidays, time_of_day
 from stgnn.features.graph import ModelGraph
 from stgnn.features.scaling import Scaler
 from stgnn.features.seasons import Lookback, Season
@@ -26,6 +26,13 @@ class Needs:
     """Seasons, and how many of their latest cycles to give."""
     profiles: tuple[Season, ...] = ()
 
+    @classmethod
+    def all_rhythms(cls, task: Task) -> "Needs":
+        """The latest cycle and the profile of each season that is worth learning from."""
+        # With only a few of the longer cycles, their lags are noise that a model memorises.
+        seasons = task.rhythms[:1] + tuple(s for s in task.rhythms[1:] if s.settled)
+        return cls(task.window, tuple((season, 1) for season in seasons), seasons)
+
 
 @dataclass(frozen=True)
 class Features:
@@ -34,6 +41,8 @@ class Features:
     task: Task
     needs: Needs
     scaler: Scaler
+    attributes: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), dtype=np.float32))
+    """(sensor, channels)."""
 
     @cached_property
     def lookback(self) -> int:
@@ -54,13 +63,17 @@ class Features:
     @property
     def seasonal_channels(self) -> int:
         """Lags and profiles of each target."""
-        return sum(count for _, count in self.needs.lags) + len(self.needs.profiles)
+        return sum(count for _, count in self.needs.lags) + 2 * len(self.needs.profiles)
+
+    @property
+    def reading_channels(self) -> int:
+        return 2 * (len(self.task.targets) + len(self.task.past))
 
     @property
     def ahead_channels(self) -> int:
         task = self.task
         per_target = self.seasonal_channels + len(self.needs.profiles)
-        return per_target * len(task.targets) + 2 * len(task.known)
+        return per_target * len(task.targets) + 2 * len(task.known) + bool(task.country)
 
     @property
     def calendar_channels(self) -> int:
@@ -76,23 +89,32 @@ class Features:
         rows = values[-count:]
         observed = ~np.isnan(rows)
 
-        past = Lookback(values[..., :targets], network.grid, first, count, task.horizon)
+        times = network.grid.times(np.arange(first, stop))
+        local = network.grid.wall_clock(times)
+        holiday = holidays(local, task.country)
+        offset = np.asarray((local - times) / network.grid.duration)
+        day_off = holiday | (local.day_of_week >= 5)
+        past = Lookback(values[..., :targets], offset, day_off, count, task.horizon)
         seasonal, shares, usual = self._seasonal(past)
         unknown = len(task.variables) - known
         carried = carry_forward(values[-count - self.needs.carry :, :, :unknown], self.needs.carry)
         carried = carried[-count:]
         carried[..., :targets] = _or_else(carried[..., :targets], usual)
         ahead = [*seasonal, *shares, np.nan_to_num(rows[..., unknown:]), observed[..., unknown:]]
+        if task.country:
+            ahead.append(np.broadcast_to(holiday[-count:, None, None], (*rows.shape[:2], 1)))
 
-        local = network.grid.wall_clock(network.grid.times(np.arange(start, stop)))
         return Windows(
             task=task,
             start=start,
             readings=_by_sensor([np.nan_to_num(carried), observed[..., :unknown]]),
             ahead=_by_sensor(ahead),
+            usual=_by_sensor([usual]),
+            carry=self.needs.carry,
             actual=_by_sensor([rows[..., :targets]]),
-            time_of_day=time_of_day(local),
-            calendar=calendar(local, task.rhythms),
+            time_of_day=time_of_day(local[-count:]),
+            weekday=np.array(local.day_of_week[-count:], dtype=np.int64),
+            calendar=calendar(local[-count:], task.rhythms),
             graphs=graph.over(network, start, issues.stop),
         )
 
@@ -101,10 +123,9 @@ class Features:
         usual = np.zeros((len(past.rows), *past.values.shape[1:]), dtype=np.float32)
         profiles, shares = [], []
         for season in self.needs.profiles:
-            profile, share = past.profile(season)
-            usual = _or_else(profile, usual)
-            profiles.append(usual)
-            shares.append(share)
+            profile = past.profile(season)
+            profiles += [_or_else(profile.mean, usual), usual := _or_else(profile.median, usual)]
+            shares.append(profile.coverage)
         lags = [lag for season, count in self.needs.lags for lag in past.lagged(season, count)]
         return [*(_or_else(lag, usual) for lag in lags), *profiles], shares, usual
 

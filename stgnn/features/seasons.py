@@ -1,7 +1,7 @@
 """What a sensor read at the same time on earlier days, weeks or years."""
 
 import math
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,10 @@ from stgnn.settings import Settings
 
 SeasonName = Literal["day", "week", "year"]
 LENGTHS: dict[SeasonName, pd.Timedelta] = {"day": DAY, "week": 7 * DAY, "year": 365.2425 * DAY}
-MOST_CYCLES = {"day": 28, "week": 4, "year": 3}
+MOST_CYCLES = {"day": 28, "week": 8, "year": 3}
 LEAST_REPETITION = 0.15
 SAMPLE_READINGS = 2_000_000
-OTHER_KIND_OF_DAY = 0.01
-"""The weight of a weekend in a weekday's profile, and the reverse: it counts only as a stand-in."""
+PROFILE_CHUNK = 500_000
 
 
 class Season(Settings):
@@ -27,6 +26,11 @@ class Season(Settings):
     cycles: int
     repeats: bool
     """Whether the readings follow it. If not, its lags only give a model noise to memorise."""
+
+    @property
+    def settled(self) -> bool:
+        """Whether training had enough cycles for a full profile."""
+        return self.cycles >= MOST_CYCLES[self.name]
 
     def lags(self, horizon: int, count: int) -> list[int]:
         """Steps back to the `count` latest cycles that a whole horizon ahead has already seen."""
@@ -62,6 +66,13 @@ def _repetition(readings: np.ndarray, period: int) -> float:
     return float((np.nansum(agreement, axis=(0, 1)) / moved.clip(1)).max())
 
 
+class Profile(NamedTuple):
+    mean: np.ndarray
+    median: np.ndarray
+    coverage: np.ndarray
+    """The share of the cycles that had a reading on the same kind of day."""
+
+
 class Lookback:
     """Earlier readings for the last `count` rows of `values`, (time, sensor, variable).
 
@@ -70,32 +81,39 @@ class Lookback:
     """
 
     def __init__(
-        self, values: np.ndarray, grid: TimeGrid, start: int, count: int, horizon: int
+        self, values: np.ndarray, offset: np.ndarray, day_off: np.ndarray, count: int, horizon: int
     ) -> None:
-        self.values, self.horizon = values, horizon
+        """`offset` is each row's offset from UTC in steps, and `day_off` its kind of day."""
+        self.values, self.offset, self.day_off, self.horizon = values, offset, day_off, horizon
         self.rows = np.arange(len(values) - count, len(values))
-        times = grid.times(start + np.arange(len(values)))
-        local = grid.wall_clock(times)
-        self.weekend = np.asarray(local.day_of_week >= 5)
-        self.offset = np.asarray((local - times) / grid.duration)
 
     def lagged(self, season: Season, count: int) -> list[np.ndarray]:
         """The readings one cycle earlier, two cycles earlier, and so on."""
         return [self.values[self._earlier(lag)] for lag in season.lags(self.horizon, count)]
 
-    def profile(self, season: Season) -> tuple[np.ndarray, np.ndarray]:
-        """The mean over earlier cycles, and the share of them that had a reading."""
-        total = np.zeros((len(self.rows), *self.values.shape[1:]), dtype=np.float32)
-        weights = np.zeros_like(total)
-        for lag in season.lags(self.horizon, season.cycles):
-            earlier = self._earlier(lag)
-            alike = (self.weekend[earlier] == self.weekend[self.rows]) | (season.name != "day")
-            values = self.values[earlier]
-            weight = np.where(alike, 1, OTHER_KIND_OF_DAY).astype(np.float32)[:, None, None]
-            weight = weight * ~np.isnan(values)
-            total += weight * np.nan_to_num(values, copy=False)
-            weights += weight
-        return total / np.where(weights > 0, weights, np.nan), weights / season.cycles
+    def profile(self, season: Season) -> Profile:
+        """What earlier cycles read, on days of the same kind if there are any."""
+        earlier = np.stack([self._earlier(lag) for lag in season.lags(self.horizon, season.cycles)])
+        alike = (self.day_off[earlier] == self.day_off[self.rows]) | (season.name == "year")
+        chunk = max(1, PROFILE_CHUNK // (season.cycles * self.values[0].size))
+        parts = [
+            self._summarise(earlier[:, start : start + chunk], alike[:, start : start + chunk])
+            for start in range(0, len(self.rows), chunk)
+        ]
+        return Profile(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _summarise(self, earlier: np.ndarray, alike: np.ndarray) -> Profile:
+        values = self.values[earlier]
+        observed = ~np.isnan(values)
+        used = observed & alike[..., None, None]
+        count = used.sum(axis=0, dtype=np.int16)
+        share = count / np.float32(len(values))
+        used |= observed & (count == 0)
+        count = used.sum(axis=0, dtype=np.int16)
+        mean = np.where(used, values, 0).sum(axis=0) / np.where(count, count, np.float32("nan"))
+        ordered = np.sort(np.moveaxis(np.where(used, values, np.inf), 0, -1))
+        middle = np.take_along_axis(ordered, np.stack([(count - 1) // 2, count // 2], -1), -1)
+        return Profile(mean, np.where(count, (middle[..., 0] + middle[..., 1]) / 2, mean), share)
 
     def _earlier(self, lag: int) -> np.ndarray:
         rows = self.rows - lag

@@ -21,6 +21,7 @@ class Task(Settings):
     known: tuple[str, ...] = ()
     step: str
     timezone: str | None = None
+    country: str | None = None
     window: int
     horizon: int
     seasons: tuple[Season, ...] = ()

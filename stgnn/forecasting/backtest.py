@@ -1,8 +1,10 @@
 """Forecast from every step of a period, and score the result."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,14 +13,17 @@ from stgnn.errors import StgnnError
 from stgnn.features.pipeline import Features
 from stgnn.features.split import first_from, issues_for
 from stgnn.forecasting.fitted import FittedModel, Member
+from stgnn.forecasting.intervals import DEFAULT_QUANTILES
 from stgnn.forecasting.issuing import issue
-from stgnn.forecasting.scores import MODEL, Backtest, error_sums
+from stgnn.forecasting.scores import MODEL, Backtest, terms
 from stgnn.models import MODELS
 from stgnn.network.grid import Time
 from stgnn.network.network import SensorNetwork
 
 log = logging.getLogger(__name__)
 
+MAPE_FLOOR_SHARE = 0.05
+"""Of the mean absolute reading. MAPE leaves out smaller readings, which would swamp it."""
 Sink = Callable[[pd.DataFrame], None]
 
 
@@ -28,6 +33,7 @@ def backtest(
     start: Time | None = None,
     end: Time | None = None,
     sinks: Sequence[Sink] = (),
+    levels: Sequence[float] = DEFAULT_QUANTILES,
     batch_size: int | None = None,
 ) -> Backtest:
     """Score valid times from `start` to `end`, but none that the model has learned from."""
@@ -43,7 +49,7 @@ def backtest(
             log.warning(
                 "The model was trained until %s, so scoring starts after that.", model.trained_until
             )
-        return score(model, network, issues, sinks, batch_size)
+        return score(model, network, issues, sinks, levels, batch_size)
 
     asked_too_short = not issues_for(max(0, first or 0), stop, horizon)
     if asked_too_short or model.held_out is None:
@@ -59,7 +65,7 @@ def backtest(
         model.trained_until,
     )
     for sink in sinks:
-        sink(next(issue(model, network, range(stop - 1, stop))).table(with_actual=True)[:0])
+        sink(next(issue(model, network, range(stop - 1, stop), levels)).table(with_actual=True)[:0])
     return replace(model.held_out, held_out=True)
 
 
@@ -68,17 +74,39 @@ def score(
     network: SensorNetwork,
     issues: range,
     sinks: Sequence[Sink] = (),
+    levels: Sequence[float] = DEFAULT_QUANTILES,
     batch_size: int | None = None,
 ) -> Backtest:
-    task, sums = model.task, {}
-    for name, forecaster in {MODEL: model, **_baselines(model)}.items():
-        sums[name] = np.zeros((task.horizon, len(task.targets), 4))
-        for part in issue(forecaster, network, issues, batch_size):
-            sums[name] += error_sums(part.point, part.actual)
-            for sink in sinks if name == MODEL else ():
-                sink(part.table(with_actual=True))
-    first, last = network.grid.label(issues[0] + 1), network.grid.label(issues[-1] + task.horizon)
-    return Backtest(first, last, len(issues), task.targets, sums, issues.step)
+    task, floor = model.task, MAPE_FLOOR_SHARE * model.experience.size
+    by_step: dict[str, dict[str, Any]] = defaultdict(lambda: defaultdict(float))
+    by_sensor: dict[str, Any] = defaultdict(float)
+    by_hour: dict[str, Any] = defaultdict(lambda: np.zeros((24, len(task.targets))))
+    for part in issue(model, network, issues, levels, batch_size):
+        for sink in sinks:
+            sink(part.table(with_actual=True))
+        hours = part.span.recent.hours(part.issues)
+        for term, values in terms(part.point, part.actual, floor, part.quantiles):
+            over_sensors = values.sum(axis=2)
+            by_step[MODEL][term] += over_sensors.sum(axis=0)
+            by_sensor[term] += values.sum(axis=0).sum(axis=0)
+            np.add.at(by_hour[term], hours, over_sensors)
+    sensors = part.span.sensors.tolist()
+    for name, baseline in _baselines(model).items():
+        for part in issue(baseline, network, issues):
+            for term, values in terms(part.point, part.actual, floor, {}):
+                by_step[name][term] += values.sum(axis=0).sum(axis=1)
+    return Backtest(
+        start=network.grid.label(issues[0] + 1),
+        end=network.grid.label(issues[-1] + task.horizon),
+        issues=len(issues),
+        variables=list(task.targets),
+        sensors=sensors,
+        mape_floor=floor.tolist(),
+        step_sums={name: dict(sums) for name, sums in by_step.items()},
+        sensor_sums=dict(by_sensor),
+        hour_sums=dict(by_hour),
+        every=issues.step,
+    )
 
 
 def _baselines(model: FittedModel) -> dict[str, FittedModel]:

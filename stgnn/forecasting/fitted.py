@@ -8,6 +8,7 @@ import pandas as pd
 
 from stgnn.errors import StgnnError
 from stgnn.features.graph import ModelGraph
+from stgnn.features.scaling import Scaler
 from stgnn.features.task import Task
 from stgnn.features.windows import Windows
 from stgnn.forecasting.intervals import Calibration
@@ -25,6 +26,10 @@ class Member:
     name: str
     model: Model
     weight: float = 1.0
+
+    def describe(self) -> dict[str, Any]:
+        settings = self.model.settings.model_dump(mode="json")
+        return {"model": self.name, "weight": self.weight, "settings": settings}
 
     def predict(
         self, windows: Windows, issues: np.ndarray, batch_size: int | None = None
@@ -45,9 +50,22 @@ class Experience:
     negative: np.ndarray
     """(variable,): whether there was a reading below zero."""
 
+    size: np.ndarray
+    """(variable,): the mean absolute reading."""
+    centre: np.ndarray
+    scale: np.ndarray
+    """(sensor, variable), of the training period."""
+
     @classmethod
-    def of(cls, readings: np.ndarray, until: pd.Timestamp) -> "Experience":
-        return cls(until, (~np.isnan(readings)).any(axis=0), (readings < 0).any(axis=(0, 1)))
+    def of(cls, readings: np.ndarray, until: pd.Timestamp, scaler: Scaler) -> "Experience":
+        seen, negative = (~np.isnan(readings)).any(axis=0), (readings < 0).any(axis=(0, 1))
+        size = np.nanmean(np.abs(readings), axis=(0, 1))
+        return cls(until, seen, negative, size, scaler.centre, scaler.scale)
+
+    def scaler(self, positions: np.ndarray) -> Scaler:
+        """For some sensors. Position -1 is one that training never saw, and gets the medians."""
+        known = self.centre, self.scale
+        return Scaler(*(np.vstack([part, np.median(part, axis=0)])[positions] for part in known))
 
 
 @dataclass(frozen=True)
@@ -75,8 +93,8 @@ class FittedModel:
 
     def learned_edges(self, neighbours: int) -> pd.DataFrame:
         """The heaviest links into each sensor of the learned graph, as an edge list."""
-        weights = self.members[0].model.learned_graph()
-        if weights is None:
+        graphs = (member.model.learned_graph() for member in self.members)
+        if (weights := next((graph for graph in graphs if graph is not None), None)) is None:
             raise StgnnError(
                 "This model learned no graph. graph-wavenet does, unless it has "
                 "--spatial none or --set adjacency=given."
@@ -98,6 +116,6 @@ class FittedModel:
             "graph": self.graph.recipe.builder,
             "parameters": sum(member.model.size for member in self.members),
             "trained_until": self.trained_until,
-            "settings": self.members[0].model.settings.model_dump(mode="json"),
-            "held_out": self.held_out and self.held_out.to_json(),
+            "members": [member.describe() for member in self.members],
+            "held_out": self.held_out and self.held_out.to_json(breakdowns=False),
         }

@@ -2,187 +2,162 @@
 
 import logging
 import math
-import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
-import numpy as np
+import pandas as pd
 import torch
 
-from stgnn.errors import StgnnError, some
-from stgnn.features.graph import ModelGraph
-from stgnn.features.pipeline import Features
-from stgnn.features.scaling import Scaler
 from stgnn.features.split import issues_for
 from stgnn.forecasting.backtest import score
-from stgnn.forecasting.fitted import Experience, FittedModel, Member
+from stgnn.forecasting.fitted import Experience, FittedModel
 from stgnn.forecasting.intervals import Calibration
-from stgnn.forecasting.plan import Plan
+from stgnn.forecasting.plan import AUTO, Plan
+from stgnn.forecasting.recent import Recent
 from stgnn.forecasting.scores import Backtest
+from stgnn.forecasting.selection import Choice, choose
+from stgnn.forecasting.workbench import CATCH_UP_STEPS, Workbench
 from stgnn.models import MODELS
 from stgnn.network.network import SensorNetwork
 from stgnn.training.budget import Budget
 from stgnn.training.events import Listener
-from stgnn.training.loop import VALIDATIONS, Stage, in_batches, mean_error
 
 log = logging.getLogger(__name__)
 
-VALIDATION_SHARE, TEST_SHARE, REFRESH_SHARE = 0.06, 0.12, 0.15
-"""Of the budget, at most."""
-REFRESH_RATE_SHARE = 0.3
-VALIDATION_SENSOR_WINDOWS = 150_000
-SCORING_SECONDS_PER_FORECAST = 1.5e-7
-MARGIN = 1.2
+VALIDATION_PASS_SHARE, TEST_SHARE = 0.01, 0.12
+"""Of the time limit, at most."""
+SCORING_SECONDS_PER_VALUE = 3e-7
+"""Beside the model's own time: the baselines, the intervals and the sums."""
+MEMBERS_TO_EXPECT = 3
+MARGIN = 1.15
 
 
 def fit(
     network: SensorNetwork, plan: Plan, budget: Budget, listeners: Sequence[Listener] = ()
 ) -> FittedModel:
+    with _seeded(plan):
+        bench = Workbench(network, plan, listeners)
+        choice = _train(bench, budget)
+        fitted = _assemble(bench, choice)
+        steps = sum(trial.steps for trial in choice.trials)
+        if plan.refreshes:
+            later = CATCH_UP_STEPS * sum(trial.seconds for trial in choice.trials)
+            # The score matters more than the last few steps of catching up.
+            first = budget.keeping_back(min(later, 0.7 * (budget.seconds_left or 0)))
+            held_out = _score(fitted, network, bench, choice, first)
+            steps += _catch_up(bench, choice, budget)
+        else:
+            if plan.settings.learns_from_validation:
+                later = _scoring_seconds(bench, _seconds_per_forecast(choice))
+                first = budget.keeping_back(min(later, 0.5 * (budget.seconds_left or 0)))
+                steps += _catch_up(bench, choice, first)
+            held_out = _score(fitted, network, bench, choice, budget)
+    outcome = {"steps": steps, "validation_mae": bench.error(choice.forecasts), **choice.story}
+    return replace(
+        fitted,
+        experience=_experience(bench, bench.stop),
+        training=plan.facts() | outcome,
+        held_out=held_out,
+    )
+
+
+def validation_error(
+    network: SensorNetwork, plan: Plan, budget: Budget, listeners: Sequence[Listener] = ()
+) -> float:
+    """Train the plan's model only to see how it validates."""
+    with _seeded(plan):
+        bench = Workbench(network, replace(plan, refreshes=False), listeners)
+        member = bench.untrained(plan.request.model, plan.settings)
+        return bench.train(member, budget, member.name).error
+
+
+@contextmanager
+def _seeded(plan: Plan) -> Iterator[None]:
     with torch.random.fork_rng():
         torch.manual_seed(plan.request.seed)
-        return _Fit(network, plan, budget, listeners).run()
+        yield
 
 
-def untrained_member(network: SensorNetwork, plan: Plan, graph: ModelGraph) -> Member:
-    """The plan's model, with its scaler fitted to the training period."""
-    task, name = plan.task, plan.request.model
-    kind, links = MODELS[name], graph.links(plan.grid.time(plan.split.test))
-    kind.check(plan.settings, task, links.shape[1])
-    readings = network.readings(task.variables, 0, plan.split.validation)
-    if len(empty := np.array(task.variables)[np.isnan(readings).all(axis=(0, 1))]):
-        raise StgnnError(
-            f"{some(empty)} has no readings before {plan.grid.label(plan.split.validation)}, "
-            "where validation starts. Move --validation-from and --test-from later."
-        )
-    scaler = Scaler.fit(readings, per_sensor=plan.settings.per_sensor_scale)
-    features = Features(task, kind.needs(plan.settings, task), scaler)
-    return Member(name, kind(plan.settings, features, links))
+def _train(bench: Workbench, budget: Budget) -> Choice:
+    """Train the plan's model, or choose one, and leave time and steps for what comes after."""
+    plan = bench.plan
+    auto = plan.request.model == AUTO
+    if auto:
+        # A plain network stands in for the members to come, to foresee what they will cost.
+        member = bench.untrained("stid", MODELS["stid"].configure("tuned", {}))
+    else:
+        member = bench.untrained(plan.request.model, plan.settings)
+    if budget.seconds_left is not None:
+        each = bench.seconds_per_forecast(member) * (2 * MEMBERS_TO_EXPECT if auto else 1)
+        bench.limit_validation(budget, each, VALIDATION_PASS_SHARE * (1 if auto else 3))
+        scoring = min(_scoring_seconds(bench, each), TEST_SHARE * budget.seconds_left)
+        budget = budget.keeping_back(scoring + _seconds_for_values(bench, len(bench.validation)))
+    if plan.refreshes or plan.settings.learns_from_validation:
+        # The trials that `auto` drops need no catching up.
+        budget = budget.share(1 / (1 + CATCH_UP_STEPS * (0.7 if auto else 1)))
+    return choose(bench, budget) if auto else Choice([bench.train(member, budget, member.name)])
 
 
-class _Fit:
-    def __init__(
-        self, network: SensorNetwork, plan: Plan, budget: Budget, listeners: Sequence[Listener]
-    ) -> None:
-        self.network, self.plan, self.budget, self.listeners = network, plan, budget, listeners
-        self.task, self.split = plan.task, plan.split
-        self.random = np.random.default_rng(plan.request.seed)
-        self.graph = ModelGraph.fit(network, self.split.validation)
-        self.member = untrained_member(network, plan, self.graph)
-        self.model = self.member.model
+def _assemble(bench: Workbench, choice: Choice) -> FittedModel:
+    task, scaler, issues = bench.task, bench.target_scaler, bench.validation
+    span = range(issues.min(), issues.max() + 1)
+    members = tuple(trial.member for trial in choice.trials)
+    history = max(member.model.features.history for member in members)
+    recent = Recent(bench.network, task, pd.Index(task.sensors), span, history)
+    errors = (recent.actual(issues) - choice.forecasts) / scaler.scale
+    calibration = Calibration.fit(errors, recent.situation(issues, choice.forecasts, scaler))
+    experience = _experience(bench, bench.split.test)
+    return FittedModel(task, members, bench.graph, calibration, experience, bench.network.source)
 
-        began = time.monotonic()
-        stop = self.split.end if plan.refreshes else self.split.test
-        # What the model may learn from ends here, whatever later code asks for.
-        allowed = network.before(stop)
-        self.windows = self.model.features.windows(
-            allowed, self.graph, issues_for(0, stop, self.task.horizon)
-        )
-        self.seconds_per_step = (time.monotonic() - began) / stop
 
-    def run(self) -> FittedModel:
-        task, split = self.task, self.split
-        training = self._issues(task.window, split.validation, "training")
-        validation = self._issues(split.validation, split.test, "validation")
-        test = issues_for(split.test, split.end, task.horizon)
+def _catch_up(bench: Workbench, choice: Choice, budget: Budget) -> int:
+    """Each member gets a part of the time that is in step with what its training took."""
+    steps, waiting = 0, sum(trial.seconds for trial in choice.trials)
+    for trial in choice.trials:
+        part = budget.share(min(1, trial.seconds / max(waiting, 1e-9)))
+        waiting -= trial.seconds
+        count = math.ceil(CATCH_UP_STEPS * trial.steps)
+        if budget.steps is not None and not choice.story:
+            count = budget.steps - trial.steps
+        if part.seconds_left != 0 and (count or not trial.steps):
+            steps += bench.catch_up(trial, Budget(part.deadline, count or None))
+    return steps
 
-        each = self._seconds_per_forecast(validation)
-        wanted = min(len(validation), max(32, VALIDATION_SENSOR_WINDOWS // len(task.sensors)))
-        count = self.budget.affordable(wanted, each * VALIDATIONS, VALIDATION_SHARE)
-        validation = np.sort(self.random.permutation(validation)[:count])
-        test, scoring_seconds = self._affordable_test(test, each)
-        budget = self.budget.keeping_back(MARGIN * (2 * count * each + scoring_seconds))
 
-        first = budget.share(1 - REFRESH_SHARE) if self.plan.refreshes else budget
-        stage = Stage(
-            "training", self.windows, training, validation, first, self.random, self.listeners
-        )
-        self.model.fit(stage)
-        calibration, validation_mae = self._calibrate(validation)
-        fitted = FittedModel(
-            task,
-            (self.member,),
-            self.graph,
-            calibration,
-            self._experience(split.test),
-            self.network.source,
-        )
-        held_out = self._score(fitted, test)
-        steps = stage.steps
-        if self.plan.refreshes:
-            steps += self._refresh(training, steps)
-            fitted = replace(fitted, experience=self._experience(split.end))
-        outcome = self.plan.facts() | {"steps": steps, "validation_mae": validation_mae}
-        return replace(fitted, training=outcome, held_out=held_out)
+def _score(
+    fitted: FittedModel, network: SensorNetwork, bench: Workbench, choice: Choice, budget: Budget
+) -> Backtest | None:
+    """Score as many of the test's issue times as there is time for."""
+    if not (issues := _test_issues(bench)):
+        log.warning("The test period is shorter than the horizon, so it was not scored.")
+        return None
+    seconds = _scoring_seconds(bench, _seconds_per_forecast(choice)) / MARGIN
+    every = math.ceil(len(issues) / budget.affordable(len(issues), seconds / len(issues)))
+    # A stride that divides the day would score the same few hours again and again.
+    while math.gcd(every, 2 * 3 * 5 * 7) > 1:
+        every += 1
+    return score(fitted, network, issues[::every])
 
-    def _issues(self, start: int, stop: int, period: str) -> np.ndarray:
-        issues = self.windows.with_targets(issues_for(start, stop, self.task.horizon))
-        if not len(issues):
-            label = self.plan.grid.label
-            raise StgnnError(
-                f"There are no readings in the {period} period, from {label(start)} up to "
-                f"{label(stop)}. Move --validation-from or --test-from."
-            )
-        return issues
 
-    def _seconds_per_forecast(self, issues: np.ndarray) -> float:
-        if self.budget.deadline is None:
-            return 0.0
-        sample = in_batches(issues, len(self.task.sensors))[0]
-        mean_error(self.model, self.windows, sample[:1])
-        began = time.monotonic()
-        mean_error(self.model, self.windows, sample)
-        return (time.monotonic() - began) / len(sample)
+def _experience(bench: Workbench, stop: int) -> Experience:
+    readings = bench.network.readings(bench.task.targets, 0, stop)
+    return Experience.of(readings, bench.plan.grid.time(stop - 1), bench.target_scaler)
 
-    def _affordable_test(self, issues: range, each: float) -> tuple[range, float]:
-        """As many of the test's issue times as there is time for, and the seconds for them."""
-        if not issues:
-            return issues, 0.0
-        task = self.task
-        each += SCORING_SECONDS_PER_FORECAST * len(task.sensors) * task.horizon * len(task.targets)
-        every = math.ceil(len(issues) / self.budget.affordable(len(issues), each, TEST_SHARE))
-        # A stride that divides the day would score the same few hours again and again.
-        while every > 1 and math.gcd(every, 2 * 3 * 5 * 7) > 1:
-            every += 1
-        preparing = self.seconds_per_step * (2 * len(issues) + self.model.features.history)
-        return issues[::every], preparing + len(issues[::every]) * each
 
-    def _calibrate(self, issues: np.ndarray) -> tuple[Calibration, float]:
-        scaler = self.model.features.scaler
-        actual = scaler.restore(self.windows.batch(issues).actual.numpy().transpose(1, 2, 0, 3))
-        errors = actual - self.member.predict(self.windows, issues)
-        calibration = Calibration.fit(errors, scaler.scale[:, : len(self.task.targets)])
-        return calibration, float(np.nanmean(np.abs(errors)))
+def _test_issues(bench: Workbench) -> range:
+    return issues_for(bench.split.test, bench.split.end, bench.task.horizon)
 
-    def _score(self, fitted: FittedModel, issues: range) -> Backtest | None:
-        if not issues:
-            log.warning("The test period is shorter than the horizon, so it was not scored.")
-            return None
-        return score(fitted, self.network, issues)
 
-    def _refresh(self, training: np.ndarray, steps_so_far: int) -> int:
-        """Go on training, half on the periods that were held out and half on the rest."""
-        newer = self._issues(training[-1] + 2, self.split.end, "newest")
-        older = self.random.choice(training, max(len(newer), len(training)))
-        issues = np.r_[older, np.resize(newer, len(older))]
-        steps = math.ceil(steps_so_far * REFRESH_SHARE / (1 - REFRESH_SHARE))
-        if self.budget.steps:
-            steps = self.budget.steps - steps_so_far
-        if steps < 1:
-            return 0
-        budget = Budget(self.budget.deadline, steps)
-        stage = Stage(
-            "catching up",
-            self.windows,
-            issues,
-            newer[:0],
-            budget,
-            self.random,
-            self.listeners,
-            REFRESH_RATE_SHARE,
-        )
-        self.model.fit(stage)
-        return stage.steps
+def _seconds_per_forecast(choice: Choice) -> float:
+    return sum(trial.seconds_per_forecast for trial in choice.trials)
 
-    def _experience(self, stop: int) -> Experience:
-        readings = self.network.readings(self.task.targets, 0, stop)
-        return Experience.of(readings, self.plan.grid.time(stop - 1))
+
+def _scoring_seconds(bench: Workbench, each: float) -> float:
+    count = len(_test_issues(bench))
+    return MARGIN * (count * (each + 2 * bench.seconds_per_row) + _seconds_for_values(bench, count))
+
+
+def _seconds_for_values(bench: Workbench, issues: int) -> float:
+    task = bench.task
+    return SCORING_SECONDS_PER_VALUE * issues * len(task.sensors) * task.horizon * len(task.targets)

@@ -32,18 +32,11 @@ def save(model: FittedModel, folder: Path) -> None:
     """Write the model. A model that is already there stays whole until this one is."""
     with MODEL_FORMAT.writing(folder):
         members = [
-            {
-                "model": member.name,
-                "weight": member.weight,
-                "settings": member.model.settings.model_dump(mode="json"),
-                "file": _write(folder, f"member-{number}", _member_tensors(member)),
-            }
+            member.describe()
+            | {"file": _write(folder, f"member-{number}", _member_tensors(member))}
             for number, member in enumerate(model.members)
         ]
         shared = _write(folder, "network", _shared_tensors(model))
-        held_out = model.held_out and vars(model.held_out) | {
-            "sums": {name: sums.tolist() for name, sums in model.held_out.sums.items()}
-        }
         manifest = {
             "training": model.training,
             "trained_until": model.trained_until,
@@ -52,7 +45,7 @@ def save(model: FittedModel, folder: Path) -> None:
             "file": shared,
             "source": model.source,
             "task": model.task.model_dump(mode="json"),
-            "held_out": held_out,
+            "held_out": model.held_out and _as_lists(vars(model.held_out)),
         }
         MODEL_FORMAT.commit(folder, manifest, [shared, *(member["file"] for member in members)])
 
@@ -77,9 +70,6 @@ def _load(folder: Path, manifest: dict[str, Any]) -> FittedModel:
     edges = edges.assign(**{end: ids[edges[end]] for end in ENDS})
     sensors = _table(_arrays(shared, "sensors"), ids)
     until = pd.Timestamp(manifest["trained_until"])
-    if held_out := manifest["held_out"]:
-        sums = {name: np.array(sums) for name, sums in held_out["sums"].items()}
-        held_out = Backtest(**held_out | {"sums": sums, "variables": tuple(held_out["variables"])})
     return FittedModel(
         task=task,
         members=tuple(_member(entry, task, folder) for entry in manifest["members"]),
@@ -90,14 +80,32 @@ def _load(folder: Path, manifest: dict[str, Any]) -> FittedModel:
         ),
         source=manifest["source"],
         training=manifest["training"],
-        held_out=held_out,
+        held_out=manifest["held_out"] and _backtest(manifest["held_out"]),
     )
+
+
+def _backtest(entry: dict[str, Any]) -> Backtest:
+    def arrays(sums: dict[str, Any]) -> dict[str, Any]:
+        return {
+            key: arrays(it) if isinstance(it, dict) else np.array(it) for key, it in sums.items()
+        }
+
+    return Backtest(
+        **entry | {key: arrays(it) for key, it in entry.items() if key.endswith("_sums")}
+    )
+
+
+def _as_lists(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_lists(it) for key, it in value.items()}
+    return value.tolist() if isinstance(value, np.ndarray) else value
 
 
 def _member(entry: dict[str, Any], task: Task, folder: Path) -> Member:
     kind, tensors = MODELS[entry["model"]], _read(folder, entry["file"])
     settings = kind.settings_class.model_validate(entry["settings"])
-    features = Features(task, kind.needs(settings, task), Scaler(**_arrays(tensors, "scaler")))
+    scaler, attributes = Scaler(**_arrays(tensors, "scaler")), tensors["attributes"].numpy()
+    features = Features(task, kind.needs(settings, task), scaler, attributes)
     with torch.random.fork_rng():
         model = kind(settings, features, tensors["links"])
     model.restore(_group(tensors, "weights"))
@@ -106,9 +114,8 @@ def _member(entry: dict[str, Any], task: Task, folder: Path) -> Member:
 
 def _member_tensors(member: Member) -> Tensors:
     model = member.model
-    return {"links": model.links} | _flat(
-        weights=model.tensors(), scaler=vars(model.features.scaler)
-    )
+    given = {"links": model.links, "attributes": torch.tensor(model.features.attributes)}
+    return given | _flat(weights=model.tensors(), scaler=vars(model.features.scaler))
 
 
 def _shared_tensors(model: FittedModel) -> Tensors:
@@ -118,7 +125,7 @@ def _shared_tensors(model: FittedModel) -> Tensors:
         edges=_columns(graph.edges.filter(["weight", "distance", *TIMES])) | ends,
         sensors=_columns(graph.sensors),
         calibration=vars(model.calibration),
-        experience={"seen": experience.seen, "negative": experience.negative},
+        experience={name: it for name, it in vars(experience).items() if name != "until"},
     )
 
 

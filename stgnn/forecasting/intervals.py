@@ -1,43 +1,123 @@
 """Intervals from the errors that a model made on its validation period."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-QUANTILES = (0.1, 0.9)
-PRIOR_READINGS = 10
+from stgnn.errors import StgnnError
+
+DEFAULT_QUANTILES = (0.1, 0.9)
+LEVELS = np.r_[0.001, 0.005, np.linspace(0.01, 0.99, 99), 0.995, 0.999]
+SMALL = 0.02
+"""Of a sensor's scale. Added before a logarithm, so that an exact zero does not dominate."""
+PRIOR_ERRORS = 200
+"""An effect that rests on fewer errors than this is mostly ignored."""
+MOST_FITTED_ERRORS = 200_000
+
+
+class Situation(NamedTuple):
+    """What is known of each forecast when it is issued.
+
+    All broadcast to (issue, step, sensor, variable), and the first three are in scaled units.
+    """
+
+    forecast: np.ndarray
+    move: np.ndarray
+    """From the last reading to the forecast."""
+    unrest: np.ndarray
+    """The mean change between neighbouring readings of the window."""
+    stale: np.ndarray
+    hour: np.ndarray
+    """Of the valid time, on the local clock."""
+
+    def signs(self) -> list[np.ndarray]:
+        """The signs of a hard forecast."""
+        level = self.forecast.clip(-4, 4)
+        step = np.log(np.arange(1, level.shape[1] + 1, dtype=np.float32))[:, None, None]
+        move, unrest = np.log(np.abs(self.move) + SMALL), np.log(self.unrest + SMALL)
+        return [
+            np.ones(1, np.float32),
+            step,
+            unrest,
+            self.stale,
+            move,
+            level,
+            np.abs(level),
+            np.abs(level + 0.7),
+        ]
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """Split conformal: a quantile is the forecast plus offset[step] x spread[sensor]."""
+    """Split conformal prediction: quantile = forecast + offset[level, step] x difficulty.
 
-    quantiles: np.ndarray
+    Difficulty is the size of error to expect: a log-linear fit on the situation, with an effect
+    for each sensor and each hour. The offsets are quantiles of error / difficulty. The last axis
+    of each array is the variable.
+    """
+
+    levels: np.ndarray
     offset: np.ndarray
-    """(quantile, step, variable)."""
-    spread: np.ndarray
-    """(sensor, variable): the mean absolute error."""
+    slopes: np.ndarray
+    by_sensor: np.ndarray
+    by_hour: np.ndarray
 
     @classmethod
-    def fit(cls, errors: np.ndarray, scale: np.ndarray) -> "Calibration":
-        """From actual - forecast, (issue, step, sensor, variable), NaN where nothing was read."""
-        relative = np.abs(errors) / scale
-        count, total = (~np.isnan(errors)).sum(axis=(0, 1)), np.nansum(relative, axis=(0, 1))
-        # A sensor with few errors to go by leans on those of the others.
-        typical = total.sum(axis=0) / count.sum(axis=0).clip(1)
-        spread = scale * (total + PRIOR_READINGS * typical) / (count + PRIOR_READINGS)
-        scores = errors / np.where(spread > 0, spread, 1)
-        offset = np.zeros((len(QUANTILES), errors.shape[1], errors.shape[3]))
-        for step, variable in np.ndindex(offset.shape[1:]):
-            for pool in (scores[:, step, :, variable], scores[..., variable]):
-                if len(seen := pool[~np.isnan(pool)]):
-                    offset[:, step, variable] = np.quantile(seen, QUANTILES)
-                    break
-        below = np.array(QUANTILES)[:, None, None] < 0.5
-        offset = np.where(below, offset.clip(max=0), offset.clip(min=0))
-        return cls(np.array(QUANTILES), offset, spread)
+    def fit(cls, errors: np.ndarray, situation: Situation) -> "Calibration":
+        """From scaled actual - forecast, (issue, step, sensor, variable), NaN without a reading."""
+        _, steps, sensors, variables = errors.shape
+        signs = [np.broadcast_to(sign, errors.shape) for sign in situation.signs()]
+        hours = np.broadcast_to(situation.hour, errors.shape)
+        slopes, by_sensor, by_hour = (np.zeros((n, variables)) for n in (len(signs), sensors, 24))
+        for variable in range(variables):
+            seen = np.flatnonzero(~np.isnan(errors[..., variable]))
+            seen = np.random.default_rng(0).choice(seen, min(len(seen), MOST_FITTED_ERRORS), False)
+            at = (*np.unravel_index(seen, errors.shape[:3]), variable)
+            x = np.column_stack([sign[at] for sign in signs]).astype(float)
+            y = np.log(np.abs(errors[at]) + SMALL)
+            shrink = np.diag([1e-9] + [PRIOR_ERRORS / 10] * (len(signs) - 1))
+            slopes[:, variable] = np.linalg.solve(x.T @ x + shrink, x.T @ y)
+            y = y - x @ slopes[:, variable]
+            for effect, group in [(by_sensor, at[2]), (by_hour, hours[at])]:
+                count = np.bincount(group, minlength=len(effect))
+                effect[:, variable] = np.bincount(group, y, len(effect)) / (count + PRIOR_ERRORS)
+                y = y - effect[group, variable]
 
-    def margins(self, positions: np.ndarray) -> np.ndarray:
-        """(quantile, step, sensor, variable). Position -1 is a sensor that training never saw."""
-        spread = np.vstack([self.spread, self.spread.max(axis=0)])[positions]
-        return self.offset[:, :, None] * spread
+        fitted = cls(LEVELS, np.zeros((len(LEVELS), steps, variables)), slopes, by_sensor, by_hour)
+        scores = errors / fitted.difficulty(situation, np.arange(sensors))
+        for step, variable in np.ndindex(steps, variables):
+            for pool in (scores[:, step, :, variable], scores[..., variable]):
+                if len(pool := pool[~np.isnan(pool)]):
+                    fitted.offset[:, step, variable] = _quantiles(np.sort(pool))
+                    break
+        return fitted
+
+    def difficulty(self, situation: Situation, positions: np.ndarray) -> np.ndarray:
+        """`positions` are the sensors' among the model's. -1, an unknown one, counts as the hardest."""
+        by_sensor = np.vstack([self.by_sensor, self.by_sensor.max(axis=0)])[positions]
+        terms = (
+            slope * sign
+            for slope, sign in zip(self.slopes.astype(np.float32), situation.signs(), strict=True)
+        )
+        return np.exp(sum(terms) + by_sensor + self.by_hour[situation.hour[..., 0]])
+
+    def offsets(self, quantile: float) -> np.ndarray:
+        """(step, 1, variable)."""
+        at = np.apply_along_axis(lambda row: np.interp(quantile, self.levels, row), 0, self.offset)
+        return at[:, None]
+
+
+def checked_quantiles(quantiles: Sequence[float] | None) -> tuple[float, ...]:
+    """The default two, and any others asked for, in order."""
+    for quantile in quantiles or ():
+        if not LEVELS[0] <= quantile <= LEVELS[-1]:
+            raise StgnnError(f"A quantile is from {LEVELS[0]} to {LEVELS[-1]}, not {quantile}.")
+    return tuple(sorted({*DEFAULT_QUANTILES, *(quantiles or ())}))
+
+
+def _quantiles(ordered: np.ndarray) -> np.ndarray:
+    """With the conformal (n + 1) correction, and on the forecast's own side of it."""
+    values = np.interp(LEVELS * (len(ordered) + 1), np.arange(1, len(ordered) + 1), ordered)
+    return np.select([LEVELS < 0.495, LEVELS > 0.505], [values.clip(max=0), values.clip(min=0)])

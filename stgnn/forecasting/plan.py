@@ -1,12 +1,13 @@
 """From what the user asked for to what will be done, with the blanks filled from the data."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from stgnn.errors import StgnnError, some
+from stgnn.features.calendar import holiday_calendar
 from stgnn.features.seasons import seasons_in
 from stgnn.features.split import Split, usual_horizon
 from stgnn.features.task import Task
@@ -18,6 +19,7 @@ from stgnn.settings import Settings
 
 log = logging.getLogger(__name__)
 
+AUTO = "auto"
 READINGS_PER_SECOND_OF_BUDGET = 10_000
 LEAST_BUDGET, MOST_BUDGET = 60, 300
 
@@ -25,15 +27,22 @@ LEAST_BUDGET, MOST_BUDGET = 60, 300
 class Request(Settings):
     """The model that a user asked for."""
 
-    model: str = "graph-wavenet"
+    model: str = AUTO
     preset: str = "tuned"
     horizon: PositiveInt | None = None
     window: PositiveInt | None = None
+    country: str | None = None
     seed: NonNegativeInt = 0
     changes: dict[str, Any] = {}  # noqa: RUF012  (pydantic copies defaults)
 
     def settings(self) -> ModelSettings:
-        return MODELS[self.model].configure(self.preset, self.changes)
+        """For `auto`, those of its leading candidate."""
+        if self.country is not None:
+            holiday_calendar(self.country)
+        if self.model == AUTO and self.preset == "paper":
+            raise StgnnError("The paper preset is one paper's model. Name it with --model.")
+        name = "graph-wavenet" if self.model == AUTO else self.model
+        return MODELS[name].configure(self.preset, self.changes)
 
 
 class Limits(Settings):
@@ -79,9 +88,10 @@ class Plan:
 
         targets = tuple(network.variables("target"))
         past, known = tuple(network.variables("past")), tuple(network.variables("known"))
-        if (past or known) and not settings.covariates:
-            log.warning("This model and preset do not use %s.", some(past + known))
-            past = known = ()
+        holidays = ("holidays",) if request.country else ()
+        if (past or known or holidays) and not settings.covariates:
+            log.warning("This model and preset do not use %s.", some(past + known + holidays))
+            past = known = holidays = ()
         task = Task(
             sensors=tuple(network.sensors.index),
             targets=targets,
@@ -89,6 +99,7 @@ class Plan:
             known=known,
             step=grid.step,
             timezone=grid.timezone,
+            country=request.country if holidays else None,
             window=window,
             horizon=horizon,
             seasons=seasons_in(network.readings(targets, window, split.validation), grid, horizon),
@@ -98,11 +109,18 @@ class Plan:
             limits = Limits(time_limit=min(MOST_BUDGET, max(LEAST_BUDGET, seconds)))
         return cls(request, settings, task, grid, split, limits, refreshes=test_from is None)
 
+    def with_changes(self, changes: dict[str, Any]) -> "Plan":
+        """The same task and split, with other settings."""
+        request = self.request.changed(changes=self.request.changes | changes)
+        return replace(self, request=request, settings=request.settings())
+
     def facts(self) -> dict[str, Any]:
         return {
             "model": self.request.model,
             "preset": self.request.preset,
+            "changes": self.request.model_dump(mode="json")["changes"],
             "seed": self.request.seed,
+            "country": self.task.country,
             "sensors": len(self.task.sensors),
             "step": self.task.step,
             "window": self.task.window,

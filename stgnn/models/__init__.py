@@ -16,7 +16,11 @@ MODELS: "Registry[type[Model]]" = Registry(
         "stgcn": "stgnn.models.stgcn:STGCN",
         "st-gcn": "stgnn.models.st_gcn:PartitionedSTGCN",
         "astgcn": "stgnn.models.astgcn:ASTGCN",
+        "stid": "stgnn.models.stid:STID",
+        "boosted-trees": "stgnn.models.boosted_trees:BoostedTrees",
+        "ridge": "stgnn.models.ridge:Ridge",
         "last-value": "stgnn.models.baselines:LastValue",
         "seasonal-naive": "stgnn.models.baselines:SeasonalNaive",
+        "seasonal-profile": "stgnn.models.baselines:SeasonalProfile",
     },
 )

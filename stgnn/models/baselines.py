@@ -27,17 +27,25 @@ class SeasonalNaive(Model):
     Where that reading is missing, the season's profile stands in.
     """
 
+    channel = 0
+
     @classmethod
     def check(cls, settings: ModelSettings, task: Task, links: int) -> None:
         if not task.seasons:
-            raise StgnnError("seasonal-naive needs two seasons of history. Use last-value.")
+            raise StgnnError("A seasonal model needs two seasons of history. Use last-value.")
 
     @classmethod
     def needs(cls, settings: ModelSettings, task: Task) -> Needs:
         return Needs(carry=1, lags=((_season(task), 1),), profiles=(_season(task),))
 
     def predict(self, batch: Batch) -> Tensor:
-        return batch.seasonal(1).squeeze(3)
+        return batch.seasonal(self.features.seasonal_channels)[:, :, :, self.channel]
+
+
+class SeasonalProfile(SeasonalNaive):
+    """The median of the readings at the same point of earlier seasons."""
+
+    channel = -1
 
 
 def _season(task: Task) -> Season:

@@ -4,12 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
+import numpy as np
 from torch import Tensor
 
 from stgnn.errors import unknown
 from stgnn.features.pipeline import Features, Needs
 from stgnn.features.task import Task
-from stgnn.features.windows import Batch
+from stgnn.features.windows import Batch, Windows
 from stgnn.settings import Settings
 
 if TYPE_CHECKING:
@@ -21,6 +22,8 @@ class ModelSettings(Settings):
     """Scale each sensor by its own mean and deviation, not all by one pair."""
     covariates: bool = False
     """Use the past-only and known-ahead variables."""
+    learns_from_validation: bool = True
+    """With --test-from: once validation has served, go on training on its period too."""
 
     def usual_window(self, horizon: int) -> int:
         """The window, if the user gives none and the history is long enough."""
@@ -34,6 +37,21 @@ class ModelSettings(Settings):
 class Trainer(Protocol):
     """Holds the training data and the budget."""
 
+    windows: Windows
+    issues: np.ndarray
+    """The issue positions to learn from."""
+    validation: np.ndarray
+    """Those to stop early by. There are none when a trained model catches up with newer data."""
+    random: np.random.Generator
+    steps: int
+    """Steps done, which a model that has its own loop reports here."""
+
+    @property
+    def most_steps(self) -> int | None: ...
+
+    def affordable(self, wanted: int, seconds_each: float) -> int:
+        """How many of `wanted` items there is time for."""
+
     def descend(self, model: "NeuralModel") -> None: ...
 
 
@@ -41,6 +59,8 @@ class Model(ABC):
     settings_class: ClassVar[type[ModelSettings]] = ModelSettings
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"tuned": {}, "paper": {}}
     """Each preset's differences from the defaults of `settings_class`."""
+    search_space: ClassVar[Mapping[str, tuple[float, float]]] = {}
+    """The settings that `tune` varies, each between two bounds on a logarithmic scale."""
 
     def __init__(self, settings: Any, features: Features, links: Tensor) -> None:
         """`links` is (source, target) of each link that training saw."""

@@ -15,7 +15,7 @@ from stgnn.features.task import Task
 from stgnn.features.windows import Batch
 from stgnn.models.contract import Model, ModelSettings, Trainer
 from stgnn.models.recipe import Recipe, Share
-from stgnn.nn.inputs import Inputs, PlainHead, PlainInputs, RichHead, RichInputs
+from stgnn.nn.inputs import Context, Inputs, PlainHead, PlainInputs, RichHead, RichInputs
 from stgnn.nn.spatial import BLOCKS
 from stgnn.nn.spatial.block import BlockSettings, BlockSpec
 
@@ -31,6 +31,8 @@ PAPER: Mapping[str, Any] = {
     "weight_decay": 1e-4,
     "decoupled_decay": False,
     "averaging": 0,
+    "outages": 0,
+    "learns_from_validation": False,
     "loss_in_user_units": True,
 }
 """What the published recipes share."""
@@ -66,6 +68,13 @@ class NeuralModel(Model, nn.Module):
 
     settings_class: ClassVar[type[NeuralSettings]] = NeuralSettings
     presets: ClassVar = {"tuned": {}, "paper": PAPER}
+    search_space: ClassVar = {
+        "rate": (1e-3, 1e-2),
+        "weight_decay": (0.02, 2.0),
+        "dropout": (0.02, 0.4),
+        "channels": (16, 64),
+        "hidden": (32, 192),
+    }
 
     def __init__(self, settings: NeuralSettings, features: Features, links: Tensor) -> None:
         super().__init__(settings, features, links)
@@ -73,13 +82,15 @@ class NeuralModel(Model, nn.Module):
         self.blocks = BlockSpec(settings, self.task.sensors, links)
         self.progress = 1.0
         """The share of training that is done."""
-        self.inputs = (
-            RichInputs(
-                features, settings.channels, settings.hidden, settings.patch, settings.dropout
-            )
-            if settings.rich
-            else PlainInputs(features, time_of_day=settings.inputs == "time-of-day")
-        )
+        self.inputs: Any = self.make_inputs()
+
+    def make_inputs(self) -> nn.Module:
+        """A layer from a batch to `Inputs`."""
+        settings = self.settings
+        if not settings.rich:
+            return PlainInputs(self.features, time_of_day=settings.inputs == "time-of-day")
+        context = Context(self.features, settings.hidden, settings.dropout)
+        return RichInputs(context, settings.channels, settings.patch)
 
     def make_head(self, channels: int) -> nn.Module:
         """A layer from (x of (sensors, batch, channels), inputs) to the forecast."""
@@ -96,8 +107,7 @@ class NeuralModel(Model, nn.Module):
 
     @classmethod
     def needs(cls, settings: NeuralSettings, task: Task) -> Needs:
-        seasons = task.rhythms if settings.rich else ()
-        return Needs(task.window, tuple((season, 1) for season in seasons), seasons)
+        return Needs.all_rhythms(task) if settings.rich else Needs(task.window)
 
     @classmethod
     def memory(cls, settings: Any, task: Task, links: int) -> float:

@@ -30,6 +30,8 @@ class Recipe(Settings):
     clip: PositiveFloat | None = 5.0
     averaging: Share = 0.05
     """Validate and keep a moving average of the weights, over about this share of the steps."""
+    outages: Share = 0.05
+    """The share of sensors made to fall silent in training, so that forecasts survive it."""
     loss_in_user_units: bool = False
     """As the papers have it. Otherwise the loss is in units of a typical sensor's scale."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"

@@ -44,42 +44,57 @@ class PlainInputs(nn.Module):
         return Inputs(batch, x, batch.graphs)
 
 
+class Context(nn.Module):
+    """One vector for each sensor and window, from all that the sensor knows on its own.
+
+    That is its readings and their masks, seasonal lags and profiles, covariates, the calendar,
+    its attributes, and an embedding of who it is.
+    """
+
+    def __init__(self, features: Features, hidden: int, dropout: float) -> None:
+        super().__init__()
+        self.features, self.hidden, task = features, hidden, features.task
+        flat = task.window * features.reading_channels + task.horizon * features.ahead_channels
+        self.from_window = nn.Linear(flat, hidden)
+        self.from_calendar = nn.Linear(features.calendar_channels, hidden, bias=False)
+        self.embedding = nn.Parameter(torch.zeros(len(task.sensors), hidden))
+        self.attributes = torch.from_numpy(features.attributes)
+        self.from_attributes = None
+        if features.attributes.size:
+            self.from_attributes = nn.Linear(features.attributes.shape[1], hidden, bias=False)
+        self.think = Residual(hidden, dropout)
+
+    def forward(self, batch: Batch) -> Inputs:
+        known = self.from_window(_bounded(batch.readings.flatten(2), batch.ahead.flatten(2)))
+        who: Tensor = self.embedding
+        if self.from_attributes:
+            who = who + self.from_attributes(self.attributes)
+        who = who.index_select(0, batch.graphs.sensors).to(known.dtype)
+        context = self.think(known + who[:, None] + self.from_calendar(batch.calendar))
+        return Inputs(batch, batch.values, batch.graphs, context)
+
+
 class RichInputs(nn.Module):
-    """Readings, masks, seasonal lags and profiles, covariates, the calendar and who the sensor is.
+    """The context, and steps that each carry it beside their own readings, lags and covariates.
 
     Each `patch` steps of the window become one step for the architecture, which makes it that
     many times cheaper.
     """
 
-    def __init__(
-        self, features: Features, channels: int, hidden: int, patch: int, dropout: float
-    ) -> None:
+    def __init__(self, context: Context, channels: int, patch: int) -> None:
         super().__init__()
-        task = features.task
-        self.channels, self.patch = channels, patch
-        self.steps = -(-task.window // patch)
-        readings = 2 * (len(task.targets) + len(task.past))
-        flat = task.window * readings + task.horizon * features.ahead_channels
-        self.from_patch = nn.Linear(patch * (readings + features.ahead_channels), channels)
-        self.from_window = nn.Linear(flat, hidden)
-        self.from_calendar = nn.Linear(features.calendar_channels, hidden, bias=False)
-        self.embedding = nn.Parameter(torch.zeros(len(task.sensors), hidden))
-        self.think = Residual(hidden, dropout)
-        self.to_steps = nn.Linear(hidden, channels, bias=False)
+        features = context.features
+        self.context, self.channels, self.patch = context, channels, patch
+        self.steps = -(-features.task.window // patch)
+        per_step = features.reading_channels + features.ahead_channels
+        self.from_patch = nn.Linear(patch * per_step, channels)
+        self.from_context = nn.Linear(context.hidden, channels, bias=False)
 
     def forward(self, batch: Batch) -> Inputs:
-        readings, behind, ahead = (
-            part.clamp(-LARGEST_INPUT, LARGEST_INPUT)
-            for part in (batch.readings, batch.behind, batch.ahead)
-        )
-        context = self.from_window(torch.cat([readings.flatten(2), ahead.flatten(2)], dim=-1))
-        who = self.embedding.index_select(0, batch.graphs.sensors).to(context.dtype)
-        context = self.think(context + who[:, None] + self.from_calendar(batch.calendar))
-
-        x = self.from_patch(in_patches(torch.cat([readings, behind], dim=-1), self.patch))
-        x = x + self.to_steps(context)[:, :, None]
+        context = self.context(batch).context
+        x = self.from_patch(in_patches(_bounded(batch.readings, batch.behind), self.patch))
         graphs = batch.graphs.at(slice((batch.task.window - 1) % self.patch, None, self.patch))
-        return Inputs(batch, x, graphs, context)
+        return Inputs(batch, x + self.from_context(context)[:, :, None], graphs, context)
 
 
 class PlainHead(nn.Module):
@@ -130,3 +145,7 @@ def in_patches(x: Tensor, patch: int) -> Tensor:
     if spare := -x.shape[2] % patch:
         x = pad(x, (0, 0, spare, 0))
     return x.reshape(*x.shape[:2], -1, patch * x.shape[3])
+
+
+def _bounded(*parts: Tensor) -> Tensor:
+    return torch.cat(parts, dim=-1).clamp_(-LARGEST_INPUT, LARGEST_INPUT)

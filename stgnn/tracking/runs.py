@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -17,7 +18,7 @@ from pandas.util import hash_pandas_object
 
 from stgnn.forecasting import folder
 from stgnn.forecasting.fitted import FittedModel
-from stgnn.forecasting.plan import Plan
+from stgnn.forecasting.plan import AUTO, Plan
 from stgnn.network.network import SensorNetwork
 from stgnn.training.events import Progress
 
@@ -41,14 +42,24 @@ class Run:
 
     def __init__(self, network: SensorNetwork, plan: Plan, *, enabled: bool = True) -> None:
         self.id: str | None = None
+        self._stopped_by: type[BaseException] = KeyboardInterrupt
         self._curves: list[tuple[str, float, int, int]] = []
-        if not enabled:
-            return
-        with self._or_warn("This training is not logged"):
-            self._client, experiment = _connect()
-            tags = {"data_fingerprint": fingerprint(network)}
-            self.id = self._client.create_run(experiment, tags=tags).info.run_id
-            self._log(settings=plan.facts() | plan.settings.model_dump(mode="json"))
+        self._many_stages = plan.request.model == AUTO
+        if enabled:
+            with self._or_warn("This training is not logged"):
+                self._client, self._experiment = _connect()
+                self._tags = {"data_fingerprint": fingerprint(network)}
+                self._open(plan)
+
+    def child(self, plan: Plan, stopped_by: type[BaseException]) -> Self:
+        """A run nested in this one. `stopped_by` marks it as killed rather than failed."""
+        child = copy(self)
+        child.id, child._curves, child._stopped_by = None, [], stopped_by
+        if self.id is not None:
+            with self._or_warn("This trial is not logged"):
+                child._tags = self._tags | {"mlflow.parentRunId": self.id}
+                child._open(plan)
+        return child
 
     def __call__(self, progress: Progress) -> None:
         if progress.validation_error is not None:
@@ -57,28 +68,39 @@ class Run:
                 ("validation_mae", progress.validation_error),
                 ("rate", progress.rate),
             ]:
-                self._curves.append((name, value, _now(), progress.step))
+                prefix = f"{progress.stage.replace(', ', '/')}/" if self._many_stages else ""
+                self._curves.append((prefix + name, value, _now(), progress.step))
+
+    def log_result(self, validation_error: float, settings: dict[str, Any] | None = None) -> None:
+        if self.id is not None:
+            with self._or_warn("The result was not logged"):
+                self._log(settings, [("best_validation_mae", validation_error, _now(), 0)])
 
     def log_model(self, model: FittedModel) -> None:
         if self.id is None:
             return
         with (
             self._or_warn("The scores and the model were not logged"),
-            TemporaryDirectory() as copy,
+            TemporaryDirectory() as draft,
         ):
+            self.log_result(model.training["validation_mae"])
             self._log(metrics=list(_scores(model)))
-            folder.save(model, Path(copy))
-            self._client.log_artifacts(self.id, copy, "model")
+            folder.save(model, Path(draft))
+            self._client.log_artifacts(self.id, draft, "model")
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        status = {None: "FINISHED", KeyboardInterrupt: "KILLED"}.get(kind, "FAILED")
+        status = {None: "FINISHED", self._stopped_by: "KILLED"}.get(kind, "FAILED")
         if self.id is not None:
             with self._or_warn("The curves were not logged"):
                 self._log(metrics=self._curves)
                 self._client.set_terminated(self.id, status)
+
+    def _open(self, plan: Plan) -> None:
+        self.id = self._client.create_run(self._experiment, tags=self._tags).info.run_id
+        self._log(plan.facts() | plan.settings.model_dump(mode="json"))
 
     def _log(
         self, settings: dict[str, Any] | None = None, metrics: list[Any] | None = None
@@ -131,13 +153,12 @@ def _connect() -> tuple[Any, str]:
 
 
 def _scores(model: FittedModel) -> Iterator[tuple[str, float, int, int]]:
-    yield "best_validation_mae", model.training["validation_mae"], _now(), 0
     if model.held_out is None:
         return
-    result = model.held_out.to_json()
+    result = model.held_out.to_json(breakdowns=False)
     for prefix, scores in {"test": result, **result["baselines"]}.items():
-        for name in ("mae", "rmse", "wape"):
-            if scores[name] is not None:
+        for name in ("mae", "rmse", "wape", "coverage"):
+            if scores.get(name) is not None:
                 yield f"{prefix}_{name}", scores[name], _now(), 0
     for scores in result["by_step"]:
         if scores["mae"] is not None:

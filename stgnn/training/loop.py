@@ -13,9 +13,9 @@ from stgnn.models.neural import NeuralModel
 from stgnn.training.budget import Budget
 from stgnn.training.events import Listener, Progress
 from stgnn.training.loss import MaskedError
-from stgnn.training.optimiser import Optimiser, not_finite
+from stgnn.training.optimiser import NotFinite, Optimiser
 
-VALIDATIONS = 12
+VALIDATIONS, VALIDATION_SHARE = 10, 0.06
 STEPS_BETWEEN_VALIDATIONS = 10
 LEAST_STEPS = 300
 """A tiny history gets this many steps, however many epochs that is."""
@@ -33,16 +33,29 @@ class Stage:
     budget: Budget
     random: np.random.Generator
     listeners: Sequence[Listener] = ()
+    seconds_per_forecast: float = 0.0
     rate_share: float | None = None
     """For going on from trained weights: start at this share of the rate, and fall to zero."""
     steps: int = field(default=0, init=False)
+
+    @property
+    def most_steps(self) -> int | None:
+        return self.budget.steps
+
+    def affordable(self, wanted: int, seconds_each: float) -> int:
+        return self.budget.affordable(wanted, seconds_each)
 
     def descend(self, model: NeuralModel) -> None:
         optimiser, recipe = Optimiser(model), model.settings
         size = min(recipe.windows_per_batch(len(model.task.sensors)), len(self.issues))
         by_epochs = max(LEAST_STEPS, math.ceil(recipe.epochs * len(self.issues) / size))
         planned = self.budget.steps or by_epochs
+        count = self.budget.affordable(
+            len(self.validation), VALIDATIONS * self.seconds_per_forecast, VALIDATION_SHARE
+        )
+        validation = self.validation[:count]
         began, seconds = time.monotonic(), self.budget.seconds_left
+        seconds = seconds and seconds - count * self.seconds_per_forecast
         best_error, best = math.inf, None
         errors: list[float] = []
         done = validated_at = 0.0
@@ -53,7 +66,8 @@ class Stage:
             else:
                 model.progress, rate = 1.0, recipe.rate * self.rate_share * (1 - done)
             step_began = time.monotonic()
-            errors.append(optimiser.step(self.windows.batch(issues), rate))
+            batch = self.windows.batch_with_outages(issues, recipe.outages, self.random)
+            errors.append(optimiser.step(batch, rate))
             self.steps += 1
             done = self.steps / planned
             if seconds is not None:
@@ -68,11 +82,11 @@ class Stage:
             )
             if due or done >= 1:
                 validated_at, errors = done, []
-                if len(self.validation):
+                if len(validation):
                     with optimiser.averaged():
-                        error = mean_error(model, self.windows, self.validation)
+                        error = mean_error(model, self.windows, validation)
                     if not math.isfinite(error):
-                        raise not_finite(recipe)
+                        raise NotFinite(recipe.rate)
                     if error < best_error:
                         best_error, best = error, optimiser.snapshot()
             for listener in self.listeners:

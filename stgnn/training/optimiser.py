@@ -44,7 +44,7 @@ class Optimiser:
             self.weights, self.recipe.clip or 1e30, foreach=True
         )
         if not math.isfinite(loss.item() + length.item()):
-            raise not_finite(self.recipe)
+            raise NotFinite(self.recipe.rate)
         self.adam.param_groups[0]["lr"] = rate
         self.adam.step()
         self.adam.zero_grad()
@@ -73,8 +73,9 @@ class Optimiser:
             weight.data, average.data = average.data, weight.data
 
 
-def not_finite(recipe: NeuralSettings) -> StgnnError:
-    return StgnnError(
-        "Training stopped because the loss is not finite. Look for absurd readings with "
-        f"`stgnn inspect`, or lower the rate, as in --set rate={min(recipe.rate / 10, 1e-3):g}."
-    )
+class NotFinite(StgnnError):
+    def __init__(self, rate: float) -> None:
+        super().__init__(
+            "Training stopped because the loss is not finite. Look for absurd readings with "
+            f"`stgnn inspect`, or lower the rate, as in --set rate={min(rate / 10, 1e-3):g}."
+        )

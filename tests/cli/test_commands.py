@@ -48,7 +48,7 @@ def model():
 
 
 def test_training_says_what_it_picked_and_is_an_mlflow_run():
-    result = run("train network --out model --max-steps 40 --set channels=8 --json")
+    result = run("train network --out model --model stgcn --max-steps 40 --set channels=8 --json")
     facts = json.loads(result.stdout)
     assert "Window 16 and horizon 24" in result.stderr
     assert "left, validation MAE" in result.stderr

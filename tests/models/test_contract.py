@@ -50,7 +50,7 @@ def check_forecasts_hold(model, network):
     return table
 
 
-@pytest.mark.parametrize("spatial", BLOCKS)
+@pytest.mark.parametrize("spatial", list(BLOCKS))
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_a_model_learns_what_only_a_neighbour_knows_unless_its_block_is_none(
     planted, name, spatial
@@ -73,7 +73,7 @@ def test_a_model_learns_what_only_a_neighbour_knows_unless_its_block_is_none(
 
 
 @pytest.mark.parametrize("preset", ["tuned", "paper"])
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", list(MODELS))
 def test_a_model_takes_several_targets_and_an_odd_window_and_horizon(name, preset):
     network = network_of(daily_pattern(), chain(5), other=("target", -1e3 * daily_pattern(seed=1)))
     model = stgnn.Forecaster(name, preset=preset, window=19, horizon=29)

@@ -7,9 +7,8 @@ from torch.testing import assert_close
 
 import stgnn
 from benchmarks.dense import DenseGraphWaveNet
-from stgnn.features.graph import ModelGraph
-from stgnn.forecasting.fitting import untrained_member
 from stgnn.forecasting.plan import Limits, Plan, Request
+from stgnn.forecasting.workbench import Workbench
 from tests.synthetic import ADJACENCY, chain, daily_pattern, edge_list, fit, inner, network_of
 
 
@@ -30,6 +29,7 @@ def like_metr_la():
         ("st-gcn", {}, 302_172),
         ("astgcn", {"days": 0, "weeks": 0, "window": 12}, 237_731),
         ("astgcn", {}, 722_421),
+        ("stid", {}, 117_868 - (288 - 24) * 32),
         # The eight skip connections are summed, so they share one bias.
         ("graph-wavenet", {}, 293_688 - 7 * 256),
     ],
@@ -40,9 +40,7 @@ def test_a_paper_preset_has_the_published_size(like_metr_la, name, given, count)
         model=name, preset="paper", horizon=12, window=given.get("window"), changes=changes
     )
     plan = Plan.make(like_metr_la, request, Limits(), None, None)
-    assert (
-        untrained_member(like_metr_la, plan, ModelGraph.fit(like_metr_la, 99)).model.size == count
-    )
+    assert Workbench(like_metr_la, plan).untrained(name, plan.settings).model.size == count
 
 
 def dense_twin(model):

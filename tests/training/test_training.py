@@ -40,7 +40,7 @@ def test_a_seed_and_a_number_of_steps_repeat_exactly_and_leave_the_global_seed_a
 
 def train(network=NETWORK, settings=None, **options):
     events = []
-    model = stgnn.Forecaster(horizon=3, **settings or {})
+    model = stgnn.Forecaster("graph-wavenet", horizon=3, **settings or {})
     return model.fit(network, track=False, listeners=[events.append], **options), events
 
 
@@ -64,7 +64,9 @@ def test_the_schedule_fits_itself_to_the_time_limit(monkeypatch):
 
 def test_max_steps_counts_both_stages():
     model, events = train(max_steps=20)
-    assert [event.stage for event in events] == ["training"] * 17 + ["catching up"] * 3
+    assert [event.stage for event in events] == ["graph-wavenet"] * 17 + [
+        "graph-wavenet, catching up"
+    ] * 3
     assert model.inspect()["steps"] == 20
 
 
