@@ -25,8 +25,8 @@ random, ids = np.random.default_rng(0), [f"S{n:05}" for n in range(sensors)]
 times = pd.date_range("2024-01-01", periods=first + steps, freq="5min")[first:]
 with table_writer(path) as write:
     for start in range(0, steps, 500):
-        rows = pd.MultiIndex.from_product([ids, times[start : start + 500]], names=["sensor_id", "time"])
-        rows = rows.to_frame(index=False).sort_values("time", kind="stable")
+        rows = pd.MultiIndex.from_product([times[start : start + 500], ids])
+        rows = rows.swaplevel().to_frame(index=False, name=["sensor_id", "time"])
         write(rows.assign(speed=random.uniform(5, 120, len(rows)).round(1)))
 """
 PANDAS = """

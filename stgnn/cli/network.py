@@ -10,7 +10,9 @@ from stgnn.cli.console import Json, print_facts, print_json, results
 from stgnn.errors import some
 
 COLUMNS, TIME, VALUES, FILES, GRAPH = "Columns", "Time", "Values", "File dialect", "Graph"
-Text, Several, Count = str | None, list[str] | None, int | None
+Text = str | None
+Several = list[str] | None
+Count = int | None
 
 
 def _option(panel: str | None, metavar: str | None, help: str, *names: str) -> Any:
@@ -39,7 +41,8 @@ def ingest(
         _option(
             COLUMNS,
             "RULE",
-            "Where else the id is: file, folder, sheet, columns, a label above the header, or a pattern like '{sensor}_*.csv'.",
+            "Where else the id is: file, folder, sheet, columns, a label above the header, "
+            "or a pattern like '{sensor}_*.csv'.",
         ),
     ] = None,
     variable: Annotated[
@@ -224,9 +227,8 @@ def _graph_line(graph: dict[str, Any]) -> str:
 def _variable_lines(variable: dict[str, Any]) -> list[str]:
     lines = [f"{variable['readings']:,} readings, {variable['missing_share']:.1%} missing"]
     if variable["readings"]:
-        lines[0] += (
-            f", from {variable['min']:.6g} to {variable['max']:.6g} {variable['units'] or ''}".rstrip()
-        )
+        lines[0] += ", from {min:.6g} to {max:.6g}".format(**variable)
+        lines[0] += f" {variable['units']}" if variable["units"] else ""
     period = "{steps:,} steps, {from} to {to}"
     lines += [f"Gap of all sensors: {period.format(**gap)}" for gap in variable["network_gaps"]]
     lines += [

@@ -1,15 +1,15 @@
 """Add readings to a stored network."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
-import pandas as pd
 
 from stgnn.errors import StgnnError
-from stgnn.ingest.companions import SPARE_SENSORS, Companions
+from stgnn.ingest.companions import Companions
+from stgnn.ingest.context import Context
 from stgnn.ingest.edges import merge_edges
 from stgnn.ingest.formats import Input, Inputs
 from stgnn.ingest.limits import check_size
@@ -17,7 +17,7 @@ from stgnn.ingest.read import Options, split_options
 from stgnn.ingest.readings import Readings, read_readings
 from stgnn.ingest.settings import ReadSettings
 from stgnn.ingest.source import Source
-from stgnn.network.dataset import held_tables, make_dataset, notes_of
+from stgnn.network.dataset import make_dataset, notes_of
 from stgnn.network.network import Role, SensorNetwork
 from stgnn.network.store import NETWORK_FORMAT, amend, open_network
 
@@ -56,33 +56,25 @@ def append(
     reading_options, graph_options = split_options(options)
     with NETWORK_FORMAT.writing(folder):
         stored = open_network(folder)
-        source, changes = _source(stored, reading_options), Changes()
-        companions = Companions(sensors, edges, source, changes.notes)
-        new = read_readings(
-            readings,
-            source,
-            changes.notes,
-            label_columns=companions.label_columns,
-            apart=(sensors, edges),
-            stored=stored,
-        )
+        context = Context(_source(stored, reading_options), stored)
+        companions = Companions(sensors, edges, context)
+        new = read_readings(readings, companions, context)
         ids = stored.sensors.index.union(new.ids)
-        spare = held_tables(stored).get(SPARE_SENSORS, pd.DataFrame({"sensor_id": []}))
-        table, held = companions.sensor_tables(
-            new, ids, [stored.sensors, spare.set_index("sensor_id")]
-        )
+        table, spare = companions.sensor_tables(ids, new.places)
+        changes = Changes(notes=context.notes)
         _compare(stored, new, changes)
+        # The report keeps describing the files that made the network.
+        context.source.files, notes = Source.of(stored.source).files, notes_of(stored)
         patch = SensorNetwork(
-            make_dataset(
-                new.grid, new.variables, table.loc[new.ids], notes_of(stored), new.held | held
-            ),
+            make_dataset(new.grid, new.variables, table.loc[new.ids], notes, new.held | spare),
             new.grid,
-            merge_edges(stored.edges, companions.edge_list(new, ids)),
+            merge_edges(stored.edges, companions.edge_list(ids, new.column_orders)),
             stored.recipe.changed(**graph_options),
-            source.model_copy(update={"files": Source.of(stored.source).files}).as_json(),
+            context.source.as_json(),
         )
         if graph_options and patch.builder != "correlation":
-            replace(stored, recipe=patch.recipe, edges=patch.edges).edge_list()
+            # A recipe that lacks its coordinates or edges is to fail now, and not in training.
+            patch.edge_list()
         amend(folder, patch, table)
     return changes
 
@@ -106,6 +98,7 @@ def _source(stored: SensorNetwork, options: Mapping[str, Any]) -> Source:
     source.settings = before.changed(
         **{**options, **lists, **{n: getattr(before, n) for n in _FIXED}}
     )
+    source.needs_offsets &= "timezone" not in options
     source.origin = grid.origin.to_pydatetime()
     source.reading_step = source.reading_step if stored.source else grid.step
     source.shared = [

@@ -75,17 +75,18 @@ def count_stamps(pieces: Sequence[Piece]) -> pd.Series:
 def find_cadence(pieces: Sequence[Piece], stamps: pd.Series, zone: str | None) -> Cadence | None:
     """From the gaps within each sensor's series, so that sensors may report at different times."""
     series = _series(pieces, filled_only=False)
-    if sum(len(times) - 1 for times in series) < FEW_GAPS:
-        together = _cadence([stamps.index.to_numpy()], zone)
-        apart = _cadence(series, zone)
-        if apart is None or (
-            together and together.regular and together.duration >= apart.duration / 3
-        ):
-            return together
     cadence = _cadence(series, zone)
-    if cadence is None or cadence.regular:
+    if cadence and not cadence.regular:
+        cadence = _cadence(_series(pieces, filled_only=True), zone) or cadence
+    if sum(len(times) - 1 for times in series) >= FEW_GAPS:
         return cadence
-    return _cadence(_series(pieces, filled_only=True), zone) or cadence
+    # So few rows may show the step only when the sensors are taken together, and never surely.
+    together = _cadence([stamps.index.to_numpy()], zone)
+    if together and (
+        cadence is None or (together.regular and 1 < cadence.duration / together.duration <= 3)
+    ):
+        return together._replace(gaps=0)
+    return cadence
 
 
 def find_grid(step: str, stamps: pd.Series, zone: str | None, *, coarsens: bool) -> TimeGrid:
@@ -118,29 +119,25 @@ def check_same_step(cadence: Cadence | None, steps: set[str], *, sparse_is_fine:
     if cadence is None or cadence.duration in map(duration_of, steps):
         return
     finest = min(steps, key=duration_of)
-    finer = cadence.duration < duration_of(finest)
-    sure = (
-        cadence.regular
-        if cadence.gaps < FEW_GAPS
-        else cadence.regular or cadence.duration < duration_of(finest) / 2
-    )
-    if sure and (
-        (finer and cadence.gaps > 1)
-        or (not sparse_is_fine and cadence.gaps >= 3 and cadence.regular)
-    ):
+    ratio = cadence.duration / duration_of(finest)
+    if ratio > 1:
+        differs = cadence.regular and cadence.gaps >= 3 and not sparse_is_fine
+    else:
+        differs = cadence.gaps >= 2 if cadence.regular else cadence.gaps >= FEW_GAPS and ratio < 0.5
+    if differs:
         raise StgnnError(
             f"These readings come every {cadence.step}, and those before came every {finest}. "
-            f"Give readings at that step, or ingest these as a network of their own, with --step."
+            "Give readings at that step, or ingest these as a network of their own, with --step."
         )
 
 
 def _series(pieces: Sequence[Piece], *, filled_only: bool) -> list[np.ndarray]:
     """The sorted times of some sensors. Which ones does not depend on the order of the rows."""
-    ids = pd.Index(np.concatenate([piece.ids for piece in pieces])).unique().sort_values()
+    ids = pd.Index(np.concatenate([piece.sensors.ids for piece in pieces])).unique().sort_values()
     chosen = ids[:: max(1, len(ids) // SAMPLED_SENSORS)]
     found: dict[tuple[str, int], list[np.ndarray]] = {}
     for piece in pieces:
-        sensor = chosen.get_indexer(piece.ids)[piece.sensor]
+        sensor = piece.sensors.among(chosen)
         wanted = (sensor >= 0) & (np.isfinite(piece.values) if filled_only else True)
         rows, columns = np.nonzero(np.broadcast_to(wanted, piece.values.shape))
         owners = np.broadcast_to(sensor, piece.values.shape)[rows, columns]

@@ -1,12 +1,14 @@
 """Local times to UTC, through the nights when the clocks change."""
 
 from dataclasses import replace
+from zoneinfo import available_timezones
 
 import numpy as np
 import pandas as pd
 
 from stgnn.errors import StgnnError
-from stgnn.ingest.pieces import Piece
+from stgnn.ingest.context import Context
+from stgnn.ingest.pieces import File, Piece
 from stgnn.ingest.placing import OPEN_READINGS
 from stgnn.ingest.settings import ReadSettings
 from stgnn.network.dataset import held_tables
@@ -15,32 +17,64 @@ from stgnn.network.network import SensorNetwork
 HOUR = np.timedelta64(1, "h")
 
 
-def to_utc(
-    pieces: list[Piece],
-    zone: str,
-    settings: ReadSettings,
-    notes: list[str],
-    stored: SensorNetwork | None,
-) -> list[Piece]:
+def to_one_zone(files: list[File], context: Context) -> list[Piece]:
+    """All pieces in UTC, or all as they are written if nothing gives a zone."""
+    aware = [file for file in files if file.in_utc]
+    is_inferred = bool(aware) and context.settings.timezone is None
+    if is_inferred:
+        _settle_zone(aware, context)
+    pieces, zone = [], context.settings.timezone
+    for file in files:
+        if not zone or file.in_utc or file.utc_by_convention:
+            pieces += file.pieces
+        elif is_inferred or context.source.needs_offsets:
+            raise StgnnError(
+                f"{file.name} has times without a UTC offset, and other readings have one. "
+                "Write the offsets, or name the zone with --timezone when you ingest."
+            )
+        else:
+            pieces += _to_utc(file.pieces, zone, context)
+    return pieces
+
+
+def _settle_zone(aware: list[File], context: Context) -> None:
+    if context.source.remembered:
+        raise StgnnError(
+            f"{aware[0].name} has times with a UTC offset, and the network has no time zone. "
+            "Leave the offsets out, or ingest everything again with --timezone."
+        )
+    zones = {file.zone for file in aware if file.zone}
+    is_named = len(zones) == 1 and zones <= available_timezones()
+    context.settle(timezone=min(zones) if is_named else "UTC")
+    if not is_named and (zones or any(file.has_local_offsets for file in aware)):
+        context.source.needs_offsets = True
+        context.notes.append(
+            "The times have offsets but name no zone, so the network is in UTC. "
+            "For local hours and days, add --timezone."
+        )
+
+
+def _to_utc(pieces: list[Piece], zone: str, context: Context) -> list[Piece]:
     """Convert the pieces of one file, whose order of rows tells a repeated hour's passes apart.
 
-    If the file has only one pass, that is the first, unless the `stored` network has had it.
+    If the file has only one pass, that is the first, unless the stored network has had it.
     """
     earlier = [_instants(piece.times, zone, first_pass=True) for piece in pieces]
     later = [_instants(piece.times, zone, first_pass=False) for piece in pieces]
     repeated = {n: rows for n in range(len(pieces)) if (rows := later[n] > earlier[n]).any()}
     if repeated:
         rows = pd.concat([_rows(pieces[n], n, doubt) for n, doubt in repeated.items()])
-        second_pass = _second_pass(rows, pieces, zone, settings)
-        for number, second in second_pass.groupby("piece")["row"]:
+        moved = dict(
+            iter(_second_pass(rows, pieces, zone, context.settings).groupby("piece")["row"])
+        )
+        if not moved and (stored := context.stored):
+            moved = {n: _follows_stored(stored, pieces[n], earlier[n], later[n]) for n in repeated}
+        for number, second in moved.items():
             earlier[number][second] = later[number][second]
-        for number in repeated if stored and second_pass.empty else []:
-            moved = _follows_stored(stored, pieces[number], earlier[number], later[number])
-            earlier[number][moved] = later[number][moved]
     converted = []
     for piece, times in zip(pieces, earlier, strict=True):
         if (skipped := np.isnat(times)).any():
-            times[skipped] = _skipped(piece.where(skipped), zone, settings, notes)
+            times[skipped] = _skipped(piece.where(skipped), zone, context.settings, context.notes)
         piece = replace(piece, times=times)
         converted.append(piece.where(~np.isnat(times)) if skipped.any() else piece)
     return converted
@@ -59,7 +93,8 @@ def _instants(local: np.ndarray, zone: str, *, first_pass: bool) -> np.ndarray:
 
 
 def _rows(piece: Piece, number: int, repeated: np.ndarray) -> pd.DataFrame:
-    series = piece.ids[piece.sensor[:, 0]] if piece.sensor_by_row else piece.ids[0]
+    ids, codes = piece.sensors
+    series = ids[codes[:, 0]] if piece.sensors.by_row else ids[0]
     columns = {"time": piece.times, "repeated": repeated, "row": np.arange(len(repeated))}
     return pd.DataFrame(columns | {"variable": piece.variable, "series": series, "piece": number})
 
@@ -72,7 +107,7 @@ def _second_pass(
     moves = rows[~rows["repeated"]].groupby(["variable", "series"])["time"].diff()
     forward, backward = (moves > pd.Timedelta(0)).sum(), (moves < pd.Timedelta(0)).sum()
     rows = rows[rows["repeated"]][:: -1 if backward > forward else 1]
-    # A day's margin keeps a change at midnight within one night.
+    # Half a day's shift keeps a change at midnight within one night.
     night = [rows["variable"], rows["series"], (rows["time"] + 12 * HOUR).dt.floor("D")]
     again = rows.duplicated(["variable", "series", "time"])
     if min(forward, backward) > 0.1 * max(forward, backward):
@@ -96,8 +131,8 @@ def _follows_stored(
     moved = np.zeros(len(first), bool)
     if piece.variable not in stored.dataset:
         return moved
-    sensors = [0] if piece.shared else stored.sensors.index.get_indexer(piece.ids)
-    columns = np.broadcast_to(np.asarray(sensors)[piece.sensor], piece.values.shape)
+    sensors = 0 if piece.shared else piece.sensors.among(stored.sensors.index)
+    columns = np.broadcast_to(sensors, piece.values.shape)
     for time in np.unique(first[second > first]):
         rows = first == time
         start, stop = stored.grid.floor([time, second[rows][0]])

@@ -31,7 +31,8 @@ def proven_day_first(cells: Iterable[str]) -> bool | None:
 
 def needs_order(cell: str) -> bool:
     """Whether a date changes, or fails, if its day and month are swapped."""
-    return bool(match := _DAY_AND_MONTH.search(cell)) and int(match[1]) != int(match[3])
+    match = _DAY_AND_MONTH.search(cell)
+    return match is not None and int(match[1]) != int(match[3])
 
 
 def may_be_year_first(cells: Iterable[str]) -> bool:

@@ -188,11 +188,11 @@ def merge_edges(old: pd.DataFrame | None, new: pd.DataFrame | None) -> pd.DataFr
 
 
 def _ends(table: Table) -> list[int]:
-    if len(table.columns) < 2:
-        raise StgnnError(f"{table.name} has one column. An edge list has a source and a target.")
     others = " ".join([*_VALUES.values(), "valid"])
     unnamed = [at for at, label in enumerate(table.columns) if not words.mentions(others, label)]
-    return _named_ends(table) or (unnamed[:2] if len(unnamed) > 1 else [0, 1])
+    if len(ends := _named_ends(table) or unnamed[:2]) < 2:
+        raise StgnnError(f'{table.name} needs the columns "source" and "target". Add them.')
+    return ends
 
 
 def _named_ends(table: Table) -> list[int]:

@@ -10,40 +10,34 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stgnn.errors import StgnnError
-from stgnn.ingest import words
-from stgnn.ingest.settings import Decimal
+from stgnn.ingest.settings import Decimal, ReadSettings
 from stgnn.ingest.table import Batch, Table, as_text
 
 _THOUSANDS = {".": "[,'\u2019 ]", ",": "[.'\u2019 ]"}
-_NUMBER = {
-    mark: rf"[-+]?((\d+|[1-9]\d{{0,2}}({_THOUSANDS[mark]}\d{{3}})+)(\{mark}\d*)?|\{mark}\d+)(e[-+]?\d+)?"
-    for mark in ".,"
-}
-_SPELT = {"true": "1", "false": "0", "inf": "nan", "-inf": "nan", "+inf": "nan"}
-_SPELT |= {"infinity": "nan", "-infinity": "nan"}
+_WHOLE = {mark: rf"(\d+|[1-9]\d{{0,2}}({_THOUSANDS[mark]}\d{{3}})+)" for mark in ".,"}
+_NUMBER = {mark: rf"[-+]?({_WHOLE[mark]}(\{mark}\d*)?|\{mark}\d+)(e[-+]?\d+)?" for mark in ".,"}
+_SPELT = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+_SPELT |= dict.fromkeys(["inf", "+inf", "-inf", "infinity", "-infinity"], "nan")
 
 
 class NumberReader:
     """Reads some columns of one table. They share one decimal mark.
 
-    `decimal` settles the mark where the cells leave it open. `missing` are the user's words for
-    "no value". `thousands` is False for numbers that cannot be so large, such as degrees.
+    `thousands` is False for numbers that cannot be so large, such as degrees.
     """
 
     def __init__(
         self,
         table: Table,
         columns: Sequence[int],
-        decimal: Decimal | None,
-        missing: Sequence[str],
+        settings: ReadSettings,
         *,
         thousands: bool = True,
     ) -> None:
-        self.thousands = thousands
+        self.table, self.columns, self.thousands = table, columns, thousands
+        self.decimal, self.no_value = settings.decimal, sorted(settings.no_value)
         self.proven = False
         """Whether a cell has shown the mark."""
-        self.table, self.columns, self.decimal = table, columns, decimal
-        self.no_value = sorted(words.NO_VALUE.union(word.lower() for word in missing))
 
     def read(self, batch: Batch) -> np.ndarray:
         """As (row, column), with NaN for no value."""
@@ -110,17 +104,19 @@ class NumberReader:
             open_case = open_case or next(iter(unclear), None)
         if open_case and not self.decimal:
             raise StgnnError(
-                f'{self.table.name}: in numbers like "{open_case}", the mark may stand for decimals '
-                "or for thousands. Name the decimal mark with --decimal . or --decimal ,"
+                f'{self.table.name}: in numbers like "{open_case}", the mark may stand for '
+                "decimals or for thousands. Name the decimal mark with --decimal . or --decimal ,"
             )
         return self.decimal if open_case and self.decimal else "."
 
     def _not_a_number(self, batch: Batch, row: int, column: int) -> StgnnError:
         cell = batch.cell(row, column)
+        mend = f'Correct it, or add --missing "{cell}" if it means no value.'
+        if any(map(str.isdigit, cell)):
+            mend = f"Write it like -1234{self.mark}5, with no unit, word or brackets."
         return StgnnError(
             f'{self.table.place(batch.lines[row])}: "{cell}" in "{self.table.label(column)}" is '
-            f'not a number with the decimal mark "{self.mark}". Correct it, or add '
-            f'--missing "{cell}" if it means no value, or leave the column out with --ignore.'
+            f"not a number. {mend}"
         )
 
 

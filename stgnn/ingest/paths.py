@@ -1,10 +1,10 @@
-"""The sensor of a file that holds just one: its id is above the header, or in the path."""
+"""What a file's path and the lines above its header say: its sensor, or its variable."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from stgnn.errors import StgnnError, some
+from stgnn.errors import StgnnError
 from stgnn.ingest import words
 from stgnn.ingest.formats.text import COMPRESSIONS
 from stgnn.ingest.table import Table
@@ -44,11 +44,11 @@ def sensor_id(table: Table, rule: str) -> str:
     if rule == "folder":
         return words.tidy(table.path.absolute().parent.name)
     if rule == "file":
-        return _own_name(table) or stem(table.path)
+        return _own_name(table) or _stem(table.path)
     if "{sensor}" not in rule:
         raise StgnnError(
-            f'{table.name} has no "{rule}" above its header{f" (only {some(labels)})" * bool(labels)}. '
-            'Give --sensor-from file, folder, sheet, columns, such a label, or a pattern like "{sensor}_*.csv".'
+            f'{table.name} has no "{rule}" above its header. Give --sensor-from such a label, or '
+            'file, folder, sheet, columns, or a pattern like "{sensor}_*.csv".'
         )
     pattern = re.escape(rule).replace(r"\*", "[^/]*").replace(r"\{sensor\}", "([^/]+?)")
     if not (match := re.search(f"/{pattern}$", table.path.absolute().as_posix(), re.IGNORECASE)):
@@ -56,7 +56,13 @@ def sensor_id(table: Table, rule: str) -> str:
     return words.tidy(match[1])
 
 
-def stem(path: Path) -> str:
+def variable_in_title(table: Table, names: Sequence[str]) -> str | None:
+    titles = [table.fields.get("sheet", ""), _stem(table.path) if table.path else ""]
+    title = f"_{words.key(' '.join(titles))}_"
+    return max((name for name in names if f"_{words.key(name)}_" in title), key=len, default=None)
+
+
+def _stem(path: Path) -> str:
     return words.tidy(Path(path.stem).stem if path.suffix.lower() in COMPRESSIONS else path.stem)
 
 
@@ -64,7 +70,7 @@ def _own_name(table: Table) -> str:
     """A file's name without the month and the variable that it may also state."""
     if table.path is None:
         return "sensor"
-    name = _PERIOD.sub("", stem(table.path)).strip("-_. ")
+    name = _PERIOD.sub("", _stem(table.path)).strip("-_. ")
     *_, last = re.split(r"[-_. ]", name)
     if len(last) > 2 and any(words.key(label).startswith(last.lower()) for label in table.columns):
         name = name.removesuffix(last)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from stgnn.errors import StgnnError
 from stgnn.ingest.pieces import Piece
-from stgnn.ingest.settings import ReadSettings
+from stgnn.ingest.settings import Aggregate, ReadSettings
 from stgnn.network.grid import TimeGrid
 
 MERGED_AT_ONCE = 4_000_000
@@ -43,32 +43,35 @@ class Placer:
 
     def place(self, earlier: pd.DataFrame | None) -> Placed:
         """`earlier` are the open readings of a stored network."""
-        values = np.full(self.steps * len(self.ids), np.nan)
-        counts = np.zeros(len(values), np.int32)
+        shape = (self.steps, len(self.ids))
+        values, counts = np.full(shape, np.nan), np.zeros(shape, np.int32)
         moved = 0
         for piece in self.pieces:
             cells, off_grid = self._cells(piece)
             filled = np.isfinite(piece.values)
             moved += int(filled[off_grid].sum())
-            values[cells[filled]] = piece.values[filled]
-            np.add.at(counts, cells[filled], np.int32(1))
-        reopened = self._reopened(earlier, counts)
+            values.put(cells[filled], piece.values[filled])
+            np.add.at(counts.ravel(), cells[filled], np.int32(1))
+        # Only cells with several readings need the slow work of sorting them.
+        reopened = self._reopened(earlier, counts.ravel())
         crowded = counts > 1
-        crowded[reopened["cell"]] = True
-        for start, stop in self._chunks(counts, crowded):
-            readings = self._readings(crowded, reopened, start, stop)
-            merged = readings.groupby("cell")["value"].agg([self._statistic, "size"])
-            values[merged.index], counts[merged.index] = merged[self._statistic], merged["size"]
-        values, counts = (array.reshape(self.steps, -1) for array in (values, counts))
+        crowded.put(reopened["cell"], True)
+        statistic = "mean" if self._rule == "mean" else "sum"
+        for start, stop in self._chunks(counts.sum(axis=1, where=crowded)):
+            readings = self._readings(crowded.ravel(), reopened, start, stop)
+            merged = readings.groupby("cell")["value"].agg([statistic, "size"])
+            values.put(merged.index, merged[statistic])
+            counts.put(merged.index, merged["size"])
         if not (moved or self.reading_step or len(reopened)):
             return Placed(values, None, None)
         incomplete = self._incomplete(values, counts, moved)
-        incomplete.flat[reopened["cell"]] = False
+        incomplete.put(reopened["cell"], False)
         return Placed(values, incomplete, self._open_readings(counts, reopened))
 
     @property
-    def _statistic(self) -> str:
-        return "mean" if self.settings.aggregate == "mean" else "sum"
+    def _rule(self) -> Aggregate:
+        """An input's mean tells a model as much as its sum would, and suits a temperature too."""
+        return self.settings.aggregate if self._variable in self.settings.target else "mean"
 
     @property
     def _variable(self) -> str:
@@ -79,7 +82,7 @@ class Placer:
         codes, times = pd.factorize(piece.times)
         positions = self.grid.ceil(times)
         off_grid = self.grid.times(positions) != times
-        columns = self.ids.get_indexer(piece.ids)[piece.sensor]
+        columns = piece.sensors.among(self.ids)
         cells = positions[codes, None] * len(self.ids) + columns
         return np.broadcast_to(cells, piece.values.shape), off_grid[codes]
 
@@ -95,9 +98,8 @@ class Placer:
         rows = earlier.assign(cell=cells)[inside]
         return rows.loc[counts[rows["cell"]] > 0, ["cell", "time", "value"]]
 
-    def _chunks(self, counts: np.ndarray, crowded: np.ndarray) -> Iterator[tuple[int, int]]:
+    def _chunks(self, per_step: np.ndarray) -> Iterator[tuple[int, int]]:
         """Runs of steps whose crowded cells are few enough to sort at once."""
-        per_step = counts.reshape(self.steps, -1).sum(axis=1, where=crowded.reshape(self.steps, -1))
         busy = np.flatnonzero(per_step)
         chunk = per_step[busy].cumsum() // MERGED_AT_ONCE
         for steps in np.split(busy, np.flatnonzero(np.diff(chunk)) + 1) if len(busy) else []:
@@ -146,9 +148,9 @@ class Placer:
         id = self.ids[one.cell % len(self.ids)]
         subject = f'sensor "{id}"' if id else f'"{self._variable}"'
         hints = ""
-        if not second.sensor_by_row and first.place == second.place:
+        if not second.sensors.by_row and first.place == second.place:
             hints += " If a column holds the sensor's id, name it with --sensor."
-        elif not second.sensor_by_row:
+        elif not second.sensors.by_row:
             hints += " If each file is one sensor's, add --sensor-from file."
         if not self.grid.timezone and one.time.hour < 4:
             hints += " If the clocks went back that night, give --timezone."
@@ -159,14 +161,18 @@ class Placer:
         )
 
     def _incomplete(self, values: np.ndarray, counts: np.ndarray, moved: int) -> np.ndarray:
-        name, rule = self._variable, self.settings.aggregate
+        name, rule = self._variable, self._rule
         if self.reading_step is None:
-            self.notes.append(
-                f'Moved {moved:,} readings of "{name}" on to the next time of the grid. '
-                f"{(counts > 1).sum():,} steps got several, and hold their {self._statistic} "
-                "(see --step and --aggregate)."
-            )
-            return np.zeros(counts.shape, bool)
+            if moved:
+                self.notes.append(
+                    f'Moved {moved:,} readings of "{name}" on to the next time of the grid. '
+                    f"{(counts > 1).sum():,} steps got several, and hold their "
+                    f"{rule.removeprefix('partial-')} (see --step and --aggregate)."
+                )
+            # The files may begin or end in the middle of a step.
+            incomplete = np.zeros(counts.shape, bool)
+            incomplete[[0, -1]] = counts[[0, -1]] < counts.max(axis=0)
+            return incomplete
         bounds = self.grid.times(np.arange(-1, self.steps))
         expected = np.floor((bounds[1:] - bounds[:-1]) / self.reading_step + 0.1).to_numpy()
         incomplete = (counts > 0) & (counts < expected[:, None])
@@ -180,9 +186,7 @@ class Placer:
 
     def _open_readings(self, counts: np.ndarray, reopened: pd.DataFrame) -> pd.DataFrame | None:
         newest = self.steps - 1 - (counts > 0)[::-1].argmax(axis=0)
-        wanted = np.zeros(counts.shape, bool)
-        wanted[newest, np.arange(len(self.ids))] = True
-        wanted = wanted.ravel()
+        wanted = (np.arange(self.steps)[:, None] == newest).ravel()
         rows = self._readings(wanted, reopened[wanted[reopened["cell"]]], 0, self.steps)
         ids = self.ids[rows["cell"].to_numpy() % len(self.ids)]
         return rows[["time", "value"]].assign(sensor_id=ids).reset_index(drop=True)

@@ -15,6 +15,7 @@ from stgnn.folders import kind_of
 from stgnn.graphs.recipe import Builder, GraphRecipe
 from stgnn.ingest import settings as choices
 from stgnn.ingest.companions import Companions
+from stgnn.ingest.context import Context
 from stgnn.ingest.formats import Input, Inputs
 from stgnn.ingest.readings import Readings, read_readings
 from stgnn.ingest.settings import ReadSettings
@@ -126,8 +127,9 @@ def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str,
 
 def _stored(readings: Inputs) -> SensorNetwork | None:
     one = readings[0] if isinstance(readings, list | tuple) and len(readings) == 1 else readings
-    is_stored = isinstance(one, str | os.PathLike) and kind_of(Path(one))
-    return open_network(Path(one)) if is_stored else None
+    if isinstance(one, str | os.PathLike) and kind_of(Path(one)):
+        return open_network(Path(one))
+    return None
 
 
 def _logged(network: SensorNetwork) -> SensorNetwork:
@@ -139,19 +141,18 @@ def _logged(network: SensorNetwork) -> SensorNetwork:
 def _network(
     given: Inputs, sensors: Input | None, edges: Input | None, source: Source, recipe: GraphRecipe
 ) -> SensorNetwork:
-    notes: list[str] = []
-    companions = Companions(sensors, edges, source, notes)
-    readings = read_readings(
-        given, source, notes, label_columns=companions.label_columns, apart=(sensors, edges)
-    )
+    context = Context(source)
+    notes = context.notes
+    companions = Companions(sensors, edges, context)
+    readings = read_readings(given, companions, context)
     targets = [values for values in readings.variables.values() if values.attrs["role"] == "target"]
     if not any(np.isfinite(values.data).any() for values in targets):
         raise StgnnError(
             f"There is no reading of {some(source.settings.target)} in {source.files[0]}. "
             + " ".join(notes)
         )
-    table, spare = companions.sensor_tables(readings, readings.ids)
-    edge_list = companions.edge_list(readings, readings.ids)
+    table, spare = companions.sensor_tables(readings.ids, readings.places)
+    edge_list = companions.edge_list(readings.ids, readings.column_orders)
     variables = readings.variables | _absent_variables(readings, source, notes)
     dataset = make_dataset(readings.grid, variables, table, notes, readings.held | spare)
     return SensorNetwork(dataset, readings.grid, edge_list, recipe, source.as_json())

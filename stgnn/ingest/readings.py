@@ -1,7 +1,7 @@
 """From files to variables on a grid: the steps that a first ingest and every later read share."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -9,18 +9,20 @@ import xarray as xr
 
 from stgnn.errors import StgnnError, some
 from stgnn.ingest import cadence as cadences
+from stgnn.ingest.companions import Companions
+from stgnn.ingest.context import Context
 from stgnn.ingest.formats import Inputs, list_inputs, open_input
+from stgnn.ingest.formats.stations import Cube
 from stgnn.ingest.gather import Gatherer
 from stgnn.ingest.limits import check_size
 from stgnn.ingest.period import refuse_strays, within_bounds
 from stgnn.ingest.pieces import WHOLE_NETWORK, Piece
-from stgnn.ingest.placing import OPEN_READINGS, Placed, Placer
+from stgnn.ingest.placing import OPEN_READINGS, Placer
 from stgnn.ingest.sentinels import mask_sentinels
 from stgnn.ingest.source import Source
 from stgnn.ingest.table import Table
 from stgnn.network.dataset import held_tables
 from stgnn.network.grid import DAY, TimeGrid
-from stgnn.network.network import SensorNetwork
 
 
 @dataclass
@@ -28,79 +30,75 @@ class Readings:
     grid: TimeGrid
     steps: int
     ids: pd.Index
-    variables: dict[str, xr.Variable]
-    incomplete: dict[str, np.ndarray]
-    """As in `Placed`."""
-    held: dict[str, pd.DataFrame]
     places: list[pd.DataFrame]
-    """Sensor attributes that the files state."""
     column_orders: list[list[str]]
-    """The ids of each wide file, in its own order."""
+    """Both as in `Gatherer`."""
+    variables: dict[str, xr.Variable] = field(default_factory=dict)
+    incomplete: dict[str, np.ndarray] = field(default_factory=dict)
+    """As in `Placed`."""
+    held: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """As in `held_tables`."""
 
 
-def read_readings(
-    given: Inputs,
-    source: Source,
-    notes: list[str],
-    *,
-    label_columns: Callable[[int], list[str]],
-    apart: Sequence[object] = (),
-    stored: SensorNetwork | None = None,
-) -> Readings:
-    """Fills in `source` and `notes`. A folder's files among `apart` are not readings."""
-    inputs, skipped = list_inputs(given, apart)
-    notes += skipped
-    opened = [one for item in inputs for one in open_input(item, source.settings, "the readings")]
+def read_readings(given: Inputs, companions: Companions, context: Context) -> Readings:
+    opened = _open(given, companions, context)
+    subject = opened[0].name + (" and the other files" if len(opened) > 1 else "")
+    files = Gatherer(context, companions.label_columns, companions.known_ids)
+    pieces = within_bounds(files.read(opened), context)
+    source, stored = context.source, context.stored
+    mask_sentinels(pieces, source, context.notes)
+
+    times = pd.DatetimeIndex(cadences.count_stamps(pieces).index)
+    refuse_strays(pieces, times, context)
+    grid, reading_step = _grid(subject, pieces, source, appending=stored is not None)
+    first, last = grid.ceil(times[[0, -1]])
+    grid, steps = replace(grid, origin=grid.time(first)), int(last - first) + 1
+    source.origin = source.origin or grid.origin.to_pydatetime()
+    ids, names = _ids(pieces), sorted({piece.variable for piece in pieces})
+    check_size(subject, steps, len(ids), len(names))
+
+    readings = Readings(grid, steps, ids, files.places, files.column_orders)
+    earlier = held_tables(stored).get(OPEN_READINGS) if stored else None
+    open_readings = []
+    for name in names:
+        role, shared = context.settings.role(name), name in source.shared
+        placed = Placer(
+            [piece for piece in pieces if piece.variable == name],
+            grid,
+            steps,
+            pd.Index([WHOLE_NETWORK]) if shared else ids,
+            context.settings,
+            # Inputs need not come as often as the targets do.
+            reading_step if role == "target" else None,
+            context.notes,
+        ).place(None if earlier is None else earlier[earlier["variable"] == name])
+        units = {"units": files.variables.units[name]} if name in files.variables.units else {}
+        values = placed.values[:, 0] if shared else placed.values
+        dimensions = ("time", "sensor")[: values.ndim]
+        readings.variables[name] = xr.Variable(dimensions, values, {"role": role, **units})
+        if placed.incomplete is not None:
+            readings.incomplete[name] = placed.incomplete
+        if placed.open_readings is not None:
+            open_readings.append(placed.open_readings.assign(variable=name))
+    if open_readings or earlier is not None:
+        readings.held[OPEN_READINGS] = _still_open(pd.concat([*open_readings, earlier]), grid)
+    return readings
+
+
+def _open(given: Inputs, companions: Companions, context: Context) -> list[Table | Cube]:
+    inputs, notes = list_inputs(given, apart=companions.given)
+    context.notes += notes
+    opened = [one for item in inputs for one in open_input(item, context.settings, "the readings")]
     if empty := [one.name for one in opened if isinstance(one, Table) and not one.sample[0]]:
         if len(empty) == len(opened):
             raise StgnnError(f"{empty[0]} has no rows below its header.")
-        notes.append(f"There are no rows in {some(empty)}.")
-        opened = [one for one in opened if one.name not in empty]
-    files = Gatherer(source, label_columns, notes, stored)
-    files.read(opened)
-    pieces = within_bounds(files.pieces, source.settings, notes)
-    mask_sentinels(pieces, source, notes)
-    subject = opened[0].name + " and the other files" * (len(opened) > 1)
-
-    stamps = cadences.count_stamps(pieces)
-    refuse_strays(
-        pieces, stamps.index, source.settings, stored and stored.grid.times([0, stored.steps - 1])
-    )
-    grid, reading_step = _grid(subject, pieces, source, appending=stored is not None)
-    first, last = grid.ceil(stamps.index[[0, -1]])
-    grid, steps = replace(grid, origin=grid.time(first)), int(last - first) + 1
-    source.origin = source.origin or grid.origin.to_pydatetime()
-
-    ids = _ids(pieces)
-    names = sorted({piece.variable for piece in pieces})
-    check_size(subject, steps, len(ids), len(names))
-    earlier = held_tables(stored).get(OPEN_READINGS) if stored else None
-    placed = {}
-    for name in names:
-        own = [piece for piece in pieces if piece.variable == name]
-        columns = pd.Index([WHOLE_NETWORK]) if name in source.shared else ids
-        # Inputs need not come as often as the targets do.
-        fine = reading_step if source.settings.role(name) == "target" else None
-        placer = Placer(own, grid, steps, columns, source.settings, fine, notes)
-        placed[name] = placer.place(
-            None if earlier is None else earlier[earlier["variable"] == name]
-        )
-    variables = {}
-    for name, one in placed.items():
-        values = one.values[:, 0] if name in source.shared else one.values
-        attributes = files.attributes.get(name, {}) | {"role": source.settings.role(name)}
-        variables[name] = xr.Variable(("time", "sensor")[: values.ndim], values, attributes)
-    incomplete = {
-        name: one.incomplete for name, one in placed.items() if one.incomplete is not None
-    }
-    held = _still_open(placed, earlier, grid)
-    return Readings(
-        grid, steps, ids, variables, incomplete, held, files.places, files.column_orders
-    )
+        context.notes.append(f"There are no rows in {some(empty)}.")
+    return [one for one in opened if one.name not in empty]
 
 
 def _ids(pieces: Sequence[Piece]) -> pd.Index:
-    used = [p.ids[pd.unique(p.sensor.ravel())] for p in pieces if not p.shared]
+    sensors = (piece.sensors for piece in pieces if not piece.shared)
+    used = [ids[pd.unique(codes.ravel())] for ids, codes in sensors]
     return pd.Index([], dtype="str").append(used).unique().sort_values()
 
 
@@ -137,20 +135,10 @@ def _grid(
     return grid, fine if fine < grid.duration else None
 
 
-def _still_open(
-    placed: dict[str, Placed], earlier: pd.DataFrame | None, grid: TimeGrid
-) -> dict[str, pd.DataFrame]:
-    parts = [
-        one.open_readings.assign(variable=name)
-        for name, one in placed.items()
-        if one.open_readings is not None
-    ]
-    if not (parts := parts + ([] if earlier is None else [earlier])):
-        return {}
+def _still_open(rows: pd.DataFrame, grid: TimeGrid) -> pd.DataFrame:
+    """Of the new open readings and then the old, those in each sensor's newest step."""
     series = ["variable", "sensor_id"]
-    rows = pd.concat(parts, ignore_index=True).drop_duplicates([*series, "time"])
-    rows["step"] = grid.ceil(rows["time"])
-    rows = rows[rows["step"] == rows.groupby(series)["step"].transform("max")]
-    return {
-        OPEN_READINGS: rows.drop(columns="step").sort_values([*series, "time"], ignore_index=True)
-    }
+    rows = rows.drop_duplicates([*series, "time"]).sort_values([*series, "time"], ignore_index=True)
+    steps = pd.Series(grid.ceil(rows["time"]))
+    newest = steps.groupby([rows[name] for name in series]).transform("max")
+    return rows[steps == newest].reset_index(drop=True)

@@ -8,20 +8,20 @@ from stgnn.ingest.numbers import as_number
 from stgnn.ingest.pieces import Piece
 from stgnn.ingest.source import Source
 
-LOW_CODES = (
+LOW_CODES: tuple[float, ...] = (
     -99,
     -99.9,
     -99.99,
     -999,
     -999.9,
     -999.99,
+    -7777,
+    -8888,
     -9999,
     -9999.9,
-    -99999,
-    -999999,
-    -32767,
-    -32768,
+    -9999.99,
 )
+LOW_CODES += (-32767, -32768, -99999, -999999)
 HIGH_CODES = (999.9, 999.99, 9999, 9999.9, 99999, 999999, 32767, 65535, 2**31 - 1, 2**32 - 1)
 FILL_SIZE = 1e30
 """Numbers this large are fill values, such as NetCDF's 9.97e36."""
@@ -74,8 +74,7 @@ def _impossible_codes(pieces: list[Piece]) -> list[float]:
             values = values[~coded]
         low, high = values.min(initial=low), values.max(initial=high)
         count += len(values)
-    # A large count is a likelier reading than a large negative number, so it takes more to show.
+    impossible = [code for code in seen if code < 3 * low or code > 9 * high]
+    # A signal strength can be -99, and a count 9999, so a few readings cannot rule those out.
     enough = count >= FEWEST_TO_JUDGE_BY
-    return [
-        code for code in seen if code < 3 * low or (enough and code > 9 * high) or code >= FILL_SIZE
-    ]
+    return [code for code in impossible if enough or code <= -999 or code >= FILL_SIZE]

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 from pydantic import NonNegativeInt, field_validator, model_validator
 
+from stgnn.ingest.words import NO_VALUE
 from stgnn.settings import Settings
 
 Duplicates = Literal["first", "last", "mean"]
@@ -75,6 +76,11 @@ class ReadSettings(Settings):
     def named(self) -> tuple[str, ...]:
         """The variables that were given a role."""
         return (*self.target, *self.past, *self.known)
+
+    @property
+    def no_value(self) -> frozenset[str]:
+        """The words for a missing reading, in lower case."""
+        return NO_VALUE.union(word.lower() for word in self.missing)
 
     def role(self, variable: str) -> Literal["target", "past", "known"]:
         return "known" if variable in self.known else "past" if variable in self.past else "target"

@@ -54,7 +54,7 @@ class Rows:
     def numbers(
         self, columns: Sequence[int], settings: ReadSettings, *, thousands: bool = True
     ) -> np.ndarray:
-        reader = NumberReader(self.table, columns, settings.decimal, (), thousands=thousands)
+        reader = NumberReader(self.table, columns, settings, thousands=thousands)
         return reader.read(self.batch)
 
     def times(self, column: int, settings: ReadSettings) -> np.ndarray:

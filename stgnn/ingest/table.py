@@ -18,7 +18,10 @@ Kind = Literal["blank", "number", "date", "clock", "text"]
 SAMPLE_ROWS = 200
 SAMPLE_CELLS = 20_000
 
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTH = (
+    "(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|"
+    "oct(ober)?|(nov|dec)(ember)?)"
+)
 _KINDS: dict[Kind, re.Pattern[str]] = {
     "date": re.compile(
         r"([a-z]+,? )?(\d{4}[-/.]\d\d?[-/.]\d\d?(?![\d,])|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}(?![\d,])|"

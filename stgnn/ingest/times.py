@@ -1,6 +1,7 @@
 """Which columns hold the time, and the time of each row."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -30,13 +31,15 @@ class TimeColumns(NamedTuple):
         return self.date + self.clock
 
 
-def find_time_columns(table: Table, named: Sequence[int]) -> TimeColumns | None:
-    """From among the columns that the user named, or else from all."""
+def find_time_columns(table: Table, among: list[int], *, named: bool) -> TimeColumns | None:
+    """`named` says that the user gave all of these columns as the time."""
     labels, kinds = table.columns, table.kinds
-    among = list(named) or [at for at, kind in enumerate(kinds) if kind != "blank"]
-    if len(named) == 1:
+    among = [at for at in among if named or kinds[at] != "blank"]
+    if named and len(among) == 1:
         return TimeColumns(among, [])
-    dated = [at for at in among if kinds[at] == "date"]
+    dated = [
+        at for at in among if kinds[at] == "date" and not words.is_one_of(words.SENSOR, labels[at])
+    ]
     if len(dated) > 1:
         if (best := words.first_named(words.TIME, labels, dated)) is None:
             raise StgnnError(
@@ -52,7 +55,9 @@ def find_time_columns(table: Table, named: Sequence[int]) -> TimeColumns | None:
         by_name = words.first_named(f"date {words.TIME} year", labels, others)
         mentioned = (at for at in others if words.mentions("timestamp epoch unix", labels[at]))
         by_name = next(mentioned, None) if by_name is None else by_name
-        dated = list(named[: 3 if len(named) > 2 else 1]) if by_name is None else [by_name]
+        dated = [] if by_name is None else [by_name]
+    if named and not dated:
+        dated = among[: 3 if len(among) > 2 else 1]
     if not dated:
         return None
     rest = [at for at in among if at not in dated]
@@ -125,6 +130,11 @@ class TimeReader:
         self.zone: str | None = None
         """The zone that the column's type names."""
         self.has_local_offsets = False
+
+    @property
+    def labelled_utc(self) -> bool:
+        labels = " ".join(self.table.columns[at] for at in self.columns.all)
+        return bool(re.search(r"(?i)(?<![a-z])(utc|gmt)(?![a-z]| ?[-+] ?0?[1-9])", labels))
 
     def read(self, batch: Batch) -> np.ndarray:
         """NaT where a row has no time that can be read."""

@@ -20,8 +20,11 @@ QUANTITY = (
     f"{VALUE} count counts speed flow occupancy volume temperature temp humidity pressure "
     "rain rainfall precipitation load power level pm25 pm2_5 pm10 no2 o3"
 )
-STATUS = "status flag flags quality qc unit units remark remarks comment comments note notes"
-CALENDAR = "year month day hour minute second weekday week"
+COUNTER = "step timestep time_step t index"
+NO_READING = re.compile(
+    r"(.+_)?(status|flags?|qc)|quality|units?|remarks?|comments?|notes?|unnamed_\d+|index|"
+    r"year|month|week|weekday|day|hour|minute|second|timestamp|epoch"
+)
 COORDINATES = {
     "latitude": "latitude lat",
     "longitude": "longitude lon lng long",
@@ -31,9 +34,10 @@ COORDINATES = {
 }
 SUMMARY_ROW = r"(?i)\s*(grand |sub)?(totals?|sum|summe|gesamt|average|mean|min|max)\b"
 
+_INVISIBLE = " \t\r\n\0\u200b\u202f\u3000\ufeff"
 _NO_VALUE = (
-    "- -- --- \u2013 \u2014 . .. ? na n/a n.a. n.a <na> nan nat null \\n none nil missing undefined "
-    "unknown nodata nd n/d #n/a #na #div/0! #value! #ref! #num! #null! #name?"
+    "- -- --- \u2013 \u2014 . .. ? na n/a n.a. n.a <na> nan nat null \\n none nil missing "
+    "undefined unknown nodata nd n/d #n/a #na #div/0! #value! #ref! #num! #null! #name?"
 )
 NO_VALUE = frozenset(["", "no data", "no value", *_NO_VALUE.split()])
 
@@ -53,7 +57,7 @@ def bare(name: str) -> str:
 
 def tidy(label: str) -> str:
     """An id as it is kept: without the spaces around it, and with its accents in one form."""
-    return unicodedata.normalize("NFC", label).replace("\xa0", " ").strip()
+    return unicodedata.normalize("NFC", label).replace("\xa0", " ").strip(_INVISIBLE)
 
 
 def find(name: str, labels: Sequence[str]) -> int | None:

@@ -94,7 +94,7 @@ def damaged(path: Path, cause: str) -> StgnnError:
 
 
 def block_spans(start: int, stop: int, block_steps: int) -> Iterator[tuple[int, slice, slice]]:
-    """For each block within these positions: its number, its rows, and theirs from `start`."""
+    """For each block in this span: its number, its rows there, and the span's rows in it."""
     for number in range(start // block_steps, (stop - 1) // block_steps + 1):
         base = number * block_steps
         first, last = max(start, base), min(stop, base + block_steps)

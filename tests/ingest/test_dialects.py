@@ -103,7 +103,7 @@ def test_a_later_batch_can_settle_the_decimal_mark(file, monkeypatch):
 
 def test_an_unknown_word_is_named_with_the_option_that_masks_it(file):
     path = file(CLEAN.replace(",\n", ",offline\n"))
-    with pytest.raises(StgnnError, match='line 3: "offline" in "007".*--missing "offline"'):
+    with pytest.raises(StgnnError, match=r'line 3: "offline" in "007".*--missing "offline"'):
         read(path)
     assert values(read(path, missing="offline")) == RIGHT
 

@@ -21,7 +21,7 @@ def test_ids_stay_text_and_absent_rows_become_missing(file):
 
 
 def test_two_columns_that_may_be_the_reading_are_asked_about(file):
-    with pytest.raises(StgnnError, match='"speed", "flow".*--target'):
+    with pytest.raises(StgnnError, match=r'"speed", "flow".*--target'):
         read(file(LONG))
 
 
@@ -32,7 +32,7 @@ def test_variables_get_their_roles_under_the_names_given(file):
 
 @pytest.mark.parametrize("option", ["target", "past", "time", "sensor"])
 def test_a_name_that_is_in_no_file_is_refused_with_those_that_are(file, option):
-    with pytest.raises(StgnnError, match='(?s)"sped".*"(speed|flow)"'):
+    with pytest.raises(StgnnError, match=r'(?s)"sped".*"(speed|flow)"'):
         read(file(LONG), **{"target": "flow"} | {option: "sped"})
 
 
@@ -198,7 +198,7 @@ def test_zero_and_minus_one_are_readings_unless_declared_missing():
 
 
 def test_a_grid_past_the_limit_is_refused_before_it_is_made():
-    with pytest.raises(StgnnError, match="over the limit.*--step"):
+    with pytest.raises(StgnnError, match=r"over the limit.*--step"):
         read(wide(300, step="1D"), step="1s")
 
 

@@ -83,7 +83,7 @@ def test_spreadsheet_day_numbers_are_named_with_their_option(file):
 
 def test_day_or_month_first_is_asked_for_where_no_date_shows_it(file):
     path = file("time,A\n01/02/2024,1\n02/02/2024,2\n")
-    with pytest.raises(StgnnError, match='"01/02/2024".*--day-first or --month-first'):
+    with pytest.raises(StgnnError, match=r'"01/02/2024".*--day-first or --month-first'):
         read(path)
     assert read(path, day_first=True).grid.step == "1D"
     assert read(path, day_first=False).grid.step == "1MS"
@@ -128,15 +128,15 @@ def test_clock_changes_lose_and_shift_nothing(night, layout):
 
 def test_a_repeated_hour_in_rows_of_no_order_is_refused():
     local = wide(60, "2024-10-26 20:00", "15min", zone=BERLIN).tz_localize(None)
-    with pytest.raises(StgnnError, match="twice.*Sort the rows"):
+    with pytest.raises(StgnnError, match=r"twice.*Sort the rows"):
         read(local.sample(frac=1, random_state=0), timezone=BERLIN)
-    with pytest.raises(StgnnError, match="clocks went back.*--timezone"):
+    with pytest.raises(StgnnError, match=r"clocks went back.*--timezone"):
         read(local)
 
 
 def test_a_reading_at_a_time_that_never_was_is_named():
     frame = series(["2024-03-31 00:00", "2024-03-31 01:00", "2024-03-31 02:00", "2024-03-31 04:00"])
-    with pytest.raises(StgnnError, match="row 3.*2024-03-31 02:00.*--skipped-times"):
+    with pytest.raises(StgnnError, match=r"row 3.*2024-03-31 02:00.*--skipped-times"):
         read(frame, timezone=BERLIN)
     assert values(read(frame, timezone=BERLIN, skipped_times="drop"))["A"] == [0, 1, None, 3]
     assert values(read(frame, timezone=BERLIN, skipped_times="shift"))["A"] == [0, 1, 2, 3]

@@ -83,7 +83,7 @@ def test_a_damaged_store_says_so(folder, pattern, harm):
     path.unlink()
     if harm != "deleted":
         path.write_bytes({"cut": content[:-9], "emptied": b"", "edited": content[:-1] + b"~"}[harm])
-    with pytest.raises(StgnnError, match="damaged|not a network"):
+    with pytest.raises(StgnnError, match=r"damaged|not a network"):
         open_network(folder).dataset.load()
 
 

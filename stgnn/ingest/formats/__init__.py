@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 import xarray as xr
@@ -15,8 +16,8 @@ from stgnn.ingest.formats.stations import Cube
 from stgnn.ingest.settings import ReadSettings
 from stgnn.ingest.table import Table
 
-Input = str | os.PathLike[str] | pd.DataFrame | pd.Series | xr.Dataset | xr.DataArray
-Inputs = Input | Sequence[Input]
+Input: TypeAlias = str | os.PathLike[str] | pd.DataFrame | pd.Series | xr.Dataset | xr.DataArray
+Inputs: TypeAlias = Input | Sequence[Input]
 Opener = Callable[[Path, ReadSettings], Sequence[Table | Cube]]
 
 OPENERS: dict[str, Opener] = {
@@ -39,7 +40,7 @@ def open_input(given: Input, settings: ReadSettings, purpose: str) -> Sequence[T
     if isinstance(given, xr.DataArray):
         given = given.to_dataset(name=given.name or "value")
     if isinstance(given, xr.Dataset):
-        return [stations.from_dataset(given, f"the Dataset of {purpose}", "xarray")]
+        return [stations.from_dataset(given, f"the Dataset of {purpose}", "xarray", settings)]
     if not isinstance(given, str | os.PathLike):
         raise StgnnError(
             f"Cannot read {purpose} from a {type(given).__name__}. "

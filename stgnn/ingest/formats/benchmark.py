@@ -36,7 +36,7 @@ def open_hdf(path: Path, settings: ReadSettings) -> list[Table]:
             values = group[f"block{number}_values"]
             if values.dtype.kind not in "fiu" or "value_type" in values.attrs:
                 raise StgnnError(f"{path} has columns that are not numbers. Save it as Parquet.")
-            check_size(str(path), *values.shape, 1)
+            check_size(str(path), len(values), values.shape[1], 1)
             blocks.append(pd.DataFrame(values[()], columns=_labels(group[f"block{number}_items"])))
         frame = pd.concat(blocks, axis=1)[_labels(group["axis0"])]
         frame.index = _labels(group["axis1"])
@@ -85,7 +85,7 @@ def _cube(path: Path, values: np.ndarray, ids: list[str] | None, format: str) ->
             "(time, sensor) or (time, sensor, variable) are needed."
         )
     layers = np.moveaxis(np.atleast_3d(values), 2, 0)
-    check_size(str(path), *layers.shape[1:], len(layers))
+    check_size(str(path), len(values), values.shape[1], len(layers))
     names = [f"value_{number}" for number in range(len(layers))] if len(layers) > 1 else ["value"]
     return Cube(str(path), format, dict(zip(names, layers, strict=True)), ids=ids)
 

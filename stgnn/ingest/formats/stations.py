@@ -31,6 +31,10 @@ class Cube:
     attributes: dict[str, dict[str, str]] = field(default_factory=dict)
     """The role and the units of the variables that state them."""
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return max((values.shape for values in self.variables.values()), key=len)
+
     def place(self, line: int) -> str:
         return f"{self.name}, time {line}"
 
@@ -41,7 +45,7 @@ def is_zarr(path: Path) -> bool:
 
 def open_netcdf(path: Path, settings: ReadSettings) -> list[Table | Cube]:
     with xr.open_dataset(path, engine="netcdf4", decode_timedelta=False) as dataset:
-        return [from_dataset(dataset, str(path), "NetCDF")]
+        return [from_dataset(dataset, str(path), "NetCDF", settings)]
 
 
 def open_zarr(path: Path, settings: ReadSettings) -> list[Table | Cube]:
@@ -50,7 +54,7 @@ def open_zarr(path: Path, settings: ReadSettings) -> list[Table | Cube]:
     with xr.open_dataset(
         path, engine="zarr", consolidated=False, decode_timedelta=False
     ) as dataset:
-        return [from_dataset(dataset, str(path), "Zarr")]
+        return [from_dataset(dataset, str(path), "Zarr", settings)]
 
 
 def _refuse_pickle(path: Path, entry: dict[str, object]) -> None:
@@ -60,17 +64,14 @@ def _refuse_pickle(path: Path, entry: dict[str, object]) -> None:
         )
 
 
-def from_dataset(dataset: xr.Dataset, name: str, format: str) -> Table | Cube:
+def from_dataset(
+    dataset: xr.Dataset, name: str, format: str, settings: ReadSettings
+) -> Table | Cube:
     time = _time_name(dataset, name)
     if dataset[time].ndim != 1:
         raise StgnnError(f'"{time}" of {name} must have one dimension. Save it as a long table.')
     along = dataset[time].dims[0]
-    bounds = {values.attrs.get("bounds") for values in dataset.variables.values()}
-    series = {
-        str(label): values
-        for label, values in dataset.data_vars.items()
-        if along in values.dims and values.dtype.kind in "fiub" and label not in bounds
-    }
+    series = _series(dataset, along, settings)
     across = {d for values in series.values() for d in values.dims if d != along}
     across = {d for d in across if dataset.sizes[d] > 1} or across
     if len(across) > 1:
@@ -94,6 +95,30 @@ def from_dataset(dataset: xr.Dataset, name: str, format: str) -> Table | Cube:
             k: str(v) for k, v in values.attrs.items() if k in ("role", "units")
         }
     return cube
+
+
+def _series(dataset: xr.Dataset, along: object, settings: ReadSettings) -> dict[str, xr.DataArray]:
+    """The variables of readings. Those that the user did not ask for are never loaded."""
+    aids = {
+        label
+        for values in dataset.variables.values()
+        for attribute in ("bounds", "ancillary_variables")
+        for label in str(values.attrs.get(attribute, "")).split()
+    }
+    series = {
+        str(label): values
+        for label, values in dataset.data_vars.items()
+        if along in values.dims and values.dtype.kind in "fiub"
+    }
+    labels = list(series)
+    named = {labels[at] for name in settings.named if (at := words.find(name, labels)) is not None}
+    if settings.target and len(named) == len(settings.named):
+        return {
+            label: series[label]
+            for label in labels
+            if label in named or "role" in series[label].attrs
+        }
+    return {label: series[label] for label in labels if label in named or label not in aids}
 
 
 def _time_name(dataset: xr.Dataset, name: str) -> str:
@@ -139,7 +164,7 @@ def _id_name(dataset: xr.Dataset, table: pd.DataFrame, dimension: object) -> str
     labels = list(table.columns)
     marked = [label for label in labels if dataset[label].attrs.get("cf_role") == "timeseries_id"]
     named = words.first_named(words.SENSOR, labels, range(len(labels)))
-    choices = [*marked, *([dimension] if dimension in labels else [])]
+    choices = [*marked, *([str(dimension)] if dimension in labels else [])]
     return choices[0] if choices else None if named is None else labels[named]
 
 

@@ -137,7 +137,9 @@ class _Body:
     def batches(self) -> Iterator[Batch]:
         with reading(self.name), self.open_file() as file:
             line = 1 + sum(1 for _ in islice(file, self.head_lines))
-            while text := file.read(BATCH_CHARACTERS) + file.readline():
+            # Each column of a batch has a fixed cost, so a wide file needs larger ones.
+            size = BATCH_CHARACTERS * (1 + self.width // 1000)
+            while text := file.read(size) + file.readline():
                 if '"' in text and text.count('"') % 2:
                     text += _rest_of_quote(file)
                 count = text.count("\n") + (not text.endswith("\n"))
