@@ -118,7 +118,7 @@ def compare(
 
 def _entries(
     model: str, blocks: Sequence[str], twin: bool, options: dict[str, Any]
-) -> Iterator[tuple[str, str, dict[str, str]]]:
+) -> Iterator[tuple[str, str, dict[str, Any]]]:
     """The model with each block that it can take: its name, the block's, and the setting."""
     settings = Forecaster(model, **options).request.settings()
     own = getattr(settings, "spatial", "none")
@@ -133,7 +133,7 @@ def _entries(
 def _folds(
     network: SensorNetwork, plan: Plan, count: int
 ) -> Iterator[tuple[SensorNetwork, dict[str, Any]]]:
-    """The data up to each fold's end, and its periods. Validation keeps its length, and rolls on."""
+    """The data up to each fold's end, and its periods. Validation rolls on with it."""
     split, label = plan.split, plan.grid.label
     if (split.end - split.test) // count < plan.task.horizon:
         raise StgnnError(

@@ -1,4 +1,4 @@
-"""Showing how training goes: a bar in a terminal, and a line for each validation in a log."""
+"""Showing how training goes: a bar in a terminal, and now and then a line in a log."""
 
 import time
 from collections.abc import Iterator
@@ -8,6 +8,8 @@ from rich import progress as bars
 
 from stgnn.cli.console import notes
 from stgnn.training.events import Listener, Progress
+
+LOG_SECONDS = 10
 
 
 @contextmanager
@@ -22,10 +24,10 @@ def training_progress() -> Iterator[Listener]:
     ) as display:
         bar = display.add_task("Preparing", total=1, state="")
         began: dict[str, tuple[float, float]] = {}
-        validation = ""
+        validation, logged = "", time.monotonic()
 
         def show(progress: Progress) -> None:
-            nonlocal validation
+            nonlocal validation, logged
             now, stage = time.monotonic(), progress.stage
             since, done_then = began.setdefault(stage, (now, progress.done))
             state = f"{progress.done:4.0%}, step {progress.step:,}"
@@ -36,7 +38,8 @@ def training_progress() -> Iterator[Listener]:
                 validation = ""
             if progress.validation_error is not None:
                 validation = f", validation MAE {progress.validation_error:.4g}"
-                if not notes.is_terminal:
+                if not notes.is_terminal and (progress.done == 1 or now > logged + LOG_SECONDS):
+                    logged = now
                     notes.print(f"{stage}: {state}{validation}")
             display.update(
                 bar, description=stage, completed=progress.done, state=state + validation

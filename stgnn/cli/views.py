@@ -51,7 +51,7 @@ def show_backtest(result: "Backtest", by: str | None = None) -> None:
             results.print(
                 f"\nq0.1 to q0.9 covers {model['coverage']:.1%} of the readings. Its mean width is "
                 f"{_number(model['width'])}, and the pinball loss {_number(model['pinball'])}.\n"
-                f"MAPE leaves out the {model['mape_left_out']:.1%} of readings below {_number(floor)}."
+                f"MAPE leaves out the {model['mape_left_out']:.1%} below {_number(floor)}."
             )
         results.print(verdict, style="bold")
 

@@ -35,7 +35,7 @@ class Windows:
     def batch_with_outages(
         self, issues: np.ndarray, share: float, random: np.random.Generator
     ) -> "Batch":
-        """A batch in which about `share` of the sensors fell silent a while before the issue time."""
+        """A batch in which about `share` of the sensors have lately fallen silent."""
         shape = len(self.task.sensors), len(issues)
         # Most windows have few outages and some have many, as in a real network.
         silent = random.random(shape) < 3 * share * random.random(len(issues)) ** 2

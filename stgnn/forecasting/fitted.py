@@ -60,7 +60,7 @@ class Experience:
     def of(cls, readings: np.ndarray, until: pd.Timestamp, scaler: Scaler) -> "Experience":
         seen, negative = (~np.isnan(readings)).any(axis=0), (readings < 0).any(axis=(0, 1))
         size = np.nanmean(np.abs(readings), axis=(0, 1))
-        return cls(until, seen, negative, size, scaler.centre, scaler.scale)
+        return cls(until, seen, np.asarray(negative), size, scaler.centre, scaler.scale)
 
     def scaler(self, positions: np.ndarray) -> Scaler:
         """For some sensors. Position -1 is one that training never saw, and gets the medians."""

@@ -85,7 +85,7 @@ def _load(folder: Path, manifest: dict[str, Any]) -> FittedModel:
 
 
 def _backtest(entry: dict[str, Any]) -> Backtest:
-    def arrays(sums: dict[str, Any]) -> dict[str, Any]:
+    def arrays(sums: dict[str, Any]) -> Any:
         return {
             key: arrays(it) if isinstance(it, dict) else np.array(it) for key, it in sums.items()
         }

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,7 +74,7 @@ class Calibration:
         for variable in range(variables):
             seen = np.flatnonzero(~np.isnan(errors[..., variable]))
             seen = np.random.default_rng(0).choice(seen, min(len(seen), MOST_FITTED_ERRORS), False)
-            at = (*np.unravel_index(seen, errors.shape[:3]), variable)
+            at: tuple[Any, ...] = (*np.unravel_index(seen, errors.shape[:3]), variable)
             x = np.column_stack([sign[at] for sign in signs]).astype(float)
             y = np.log(np.abs(errors[at]) + SMALL)
             shrink = np.diag([1e-9] + [PRIOR_ERRORS / 10] * (len(signs) - 1))
@@ -95,7 +95,7 @@ class Calibration:
         return fitted
 
     def difficulty(self, situation: Situation, positions: np.ndarray) -> np.ndarray:
-        """`positions` are the sensors' among the model's. -1, an unknown one, counts as the hardest."""
+        """For sensors by their positions. -1, an unknown one, counts as the hardest."""
         by_sensor = np.vstack([self.by_sensor, self.by_sensor.max(axis=0)])[positions]
         terms = (
             slope * sign

@@ -139,7 +139,7 @@ class Backtest:
         return table.astype(dict.fromkeys(table.columns[2:-1], float))
 
     def _summary(self, columns: int | slice) -> dict[str, Any]:
-        summaries = {}
+        summaries: dict[str, dict[str, Any]] = {}
         for name, sums in self.step_sums.items():
             steps = [
                 {"step": n + 1, **figures(sums, (n, columns))} for n in range(len(sums["count"]))
@@ -157,4 +157,5 @@ class Backtest:
             return "there were no readings to score"
         best = min(errors, key=errors.__getitem__)
         outcome = {1: "loses to", 0: "ties with", -1: "beats"}[int(np.sign(model - errors[best]))]
-        return f"the model {outcome} the best baseline, {best}: MAE {model:.4g} against {errors[best]:.4g}"
+        evidence = f"MAE {model:.4g} against {errors[best]:.4g}"
+        return f"the model {outcome} the best baseline, {best}: {evidence}"

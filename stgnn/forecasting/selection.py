@@ -123,8 +123,9 @@ class _Contest:
             verdict = "helped" if gain > 0 else "did not help"
         return {
             "graph_gain": gain,
-            "graph_verdict": f"The graph {verdict}: after the same steps, graph-wavenet's validation "
-            f"MAE was {errors['graph-wavenet']:.4g} with it and {errors[TWIN]:.4g} without.",
+            "graph_verdict": f"The graph {verdict}: after the same steps, graph-wavenet had a "
+            f"validation MAE of {errors['graph-wavenet']:.4g} with it and {errors[TWIN]:.4g} "
+            "without.",
         }
 
     def _settings(self, name: str) -> ModelSettings:

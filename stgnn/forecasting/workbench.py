@@ -163,9 +163,10 @@ class Workbench:
     def _fit_scalers(self) -> dict[bool, Scaler]:
         readings = self.network.readings(self.task.variables, 0, self.split.validation)
         if len(empty := np.array(self.task.variables)[np.isnan(readings).all(axis=(0, 1))]):
+            start = self.plan.grid.label(self.split.validation)
             raise StgnnError(
-                f"{some(empty)} has no readings before {self.plan.grid.label(self.split.validation)}, "
-                "where validation starts. Move --validation-from and --test-from later."
+                f"{some(empty)} has no readings before {start}, where validation starts. "
+                "Move --validation-from and --test-from later."
             )
         return {each: Scaler.fit(readings, per_sensor=each) for each in (True, False)}
 

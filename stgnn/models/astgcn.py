@@ -128,6 +128,7 @@ class Branch(nn.ModuleList):
         self.width = after * settings.channels
 
     def forward(self, graphs: GraphSequence, x: Tensor) -> Tensor:
+        layer: Any
         for layer in self:
             x = layer(graphs, x)
             graphs = graphs.at(layer.kept)

@@ -16,7 +16,6 @@ from stgnn.features.windows import Batch
 from stgnn.models.contract import Model, ModelSettings, Trainer
 from stgnn.models.recipe import Recipe, Share
 from stgnn.nn.inputs import Context, Inputs, PlainHead, PlainInputs, RichHead, RichInputs
-from stgnn.nn.spatial import BLOCKS
 from stgnn.nn.spatial.block import BlockSettings, BlockSpec
 
 PAPER: Mapping[str, Any] = {
@@ -118,7 +117,6 @@ class NeuralModel(Model, nn.Module):
 
     @classmethod
     def check(cls, settings: NeuralSettings, task: Task, links: int) -> None:
-        BLOCKS[settings.spatial]
         needed, there = cls.memory(settings, task, links), psutil.virtual_memory().total
         if needed > 0.8 * there:
             raise StgnnError(

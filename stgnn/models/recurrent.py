@@ -53,7 +53,7 @@ class EncoderDecoder(NeuralModel):
         self.stride = settings.patch if settings.rich else 1
         emitted = self.stride * len(self.task.targets)
 
-        def stack(in_channels: int) -> nn.ModuleList:
+        def stack(in_channels: int) -> Any:
             widths = [in_channels] + [settings.channels] * (settings.layers - 1)
             cell = CELLS[settings.cell]
             return nn.ModuleList(cell(width, settings.channels, self.blocks) for width in widths)

@@ -24,7 +24,7 @@ class RidgeSettings(TabularSettings):
 class Ridge(TabularModel):
     """One linear model for each step and target, shared by the sensors.
 
-    Rows are re-weighted by their errors, which moves it from the mean toward the median, as MAE wants.
+    Re-weighting rows by their errors moves it from the mean toward the median, as MAE wants.
     """
 
     settings_class = RidgeSettings
@@ -33,7 +33,7 @@ class Ridge(TabularModel):
     def __init__(self, settings: RidgeSettings, features: Features, links: Tensor) -> None:
         super().__init__(settings, features, links)
         self.coefficients = torch.zeros(self.task.horizon, 2, len(self.task.targets))
-        """(step, each column and then the intercept, target). Until `fit`, one 0 serves all columns."""
+        """(step, columns and the intercept, target). Until `fit`, one 0 serves all columns."""
 
     def fit(self, trainer: Trainer) -> None:
         from sklearn import linear_model

@@ -41,7 +41,7 @@ class PartitionedSTGCN(NeuralModel):
 
     def __init__(self, settings: PartitionedSettings, features: Features, links: Tensor) -> None:
         super().__init__(settings, features, links)
-        self.input_norm = nn.Identity()
+        self.input_norm: nn.Module = nn.Identity()
         if settings.batch_norm:
             self.input_norm = BatchNorm(len(self.task.sensors) * self.inputs.channels)
         widths = [self.inputs.channels] + [settings.channels] * (settings.layers - 1)

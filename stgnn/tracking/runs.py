@@ -128,7 +128,8 @@ def fingerprint(network: SensorNetwork) -> str:
         if table is not None:
             digest.update(hash_pandas_object(table).to_numpy())
     for start in range(0, network.steps, FINGERPRINT_ROWS):
-        digest.update(network.readings(names, start, min(network.steps, start + FINGERPRINT_ROWS)))
+        stop = min(network.steps, start + FINGERPRINT_ROWS)
+        digest.update(network.readings(names, start, stop).data)
     return digest.hexdigest()[:16]
 
 

@@ -20,7 +20,7 @@ class Optimiser:
         reuse_freed_memory()
         self.model, self.error = model, MaskedError(model.features)
         self.recipe: NeuralSettings = model.settings
-        self.weights = list(model.parameters())
+        self.weights: list[Tensor] = list(model.parameters())
         self.average = [weight.detach().clone() for weight in self.weights]
         self.adam = torch.optim.Adam(
             self.weights,

@@ -92,4 +92,4 @@ def test_a_loss_to_a_baseline_is_said_plainly():
         .backtest(NETWORK)
     )
     assert result.to_json()["loses_to"] == ["seasonal-naive"]
-    assert "loses to the seasonal-naive baseline" in str(result)
+    assert "loses to the best baseline, seasonal-naive" in str(result)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import torch
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt, field_validator
 from torch import Tensor, nn
 
 from stgnn.graphs.graph import Graph
@@ -25,6 +25,12 @@ class BlockSettings(Settings):
     partition: Strategy = "flow"
     centre: str | None = None
     """The sensor that the centre partition measures from. Unset, each component finds its own."""
+
+    @field_validator("spatial")
+    @classmethod
+    def _is_registered(cls, name: str) -> str:
+        BLOCKS[name]
+        return name
 
 
 @dataclass(frozen=True)
