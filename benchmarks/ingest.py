@@ -47,9 +47,14 @@ save(read(xr.Dataset({"speed": (("time", "sensor"), speed)}, labels)), sys.argv[
 APPEND = """
 import sys, time
 from stgnn.ingest.append import append
+from stgnn.network.store import open_network
 start = time.perf_counter()
 changes = append(*sys.argv[1:])
 print(f"{time.perf_counter() - start:.2f} s after start-up, {changes.added:,} readings added")
+start = time.perf_counter()
+network = open_network(sys.argv[1])
+network.readings(["speed"], network.steps - 288, network.steps)
+print(f"Opening it and reading the last day: {time.perf_counter() - start:.3f} s")
 """
 
 

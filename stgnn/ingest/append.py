@@ -61,7 +61,7 @@ def append(
         new = read_readings(readings, companions, context)
         ids = stored.sensors.index.union(new.ids)
         table, spare = companions.sensor_tables(ids, new.places)
-        changes = Changes(notes=context.notes)
+        changes = Changes(notes=list(dict.fromkeys(context.notes)))
         _compare(stored, new, changes)
         # The report keeps describing the files that made the network.
         context.source.files, notes = Source.of(stored.source).files, notes_of(stored)

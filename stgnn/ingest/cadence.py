@@ -172,7 +172,7 @@ def _monthly(local: list[pd.DatetimeIndex], gaps: np.ndarray) -> Cadence | None:
     if np.quantile(gaps, 0.25) < _ticks(27 * DAY):
         return None
     regular = all(times.is_month_end.all() or times.day.nunique() == 1 for times in local)
-    if not regular and not (gaps % _ticks(7 * DAY)).any():
+    if not regular and not ((gaps % gaps.min()).any() and (gaps % _ticks(7 * DAY)).any()):
         return None
     months = np.round(gaps / _ticks(MEAN_MONTH)).astype(int).clip(1)
     count = int(np.gcd.reduce(months) if regular else np.quantile(months, 0.25))

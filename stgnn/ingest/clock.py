@@ -74,7 +74,10 @@ def _to_utc(pieces: list[Piece], zone: str, context: Context) -> list[Piece]:
     converted = []
     for piece, times in zip(pieces, earlier, strict=True):
         if (skipped := np.isnat(times)).any():
-            times[skipped] = _skipped(piece.where(skipped), zone, context.settings, context.notes)
+            # A date stands for its day, also where the clocks skip its midnight.
+            dates = (piece.times == piece.times.astype("datetime64[D]")).all()
+            rows = piece.where(skipped)
+            times[skipped] = _shifted(rows, zone) if dates else _skipped(rows, zone, context)
         piece = replace(piece, times=times)
         converted.append(piece.where(~np.isnat(times)) if skipped.any() else piece)
     return converted
@@ -147,9 +150,9 @@ def _follows_stored(
     return moved
 
 
-def _skipped(piece: Piece, zone: str, settings: ReadSettings, notes: list[str]) -> np.ndarray:
+def _skipped(piece: Piece, zone: str, context: Context) -> np.ndarray:
     """The instants for local times that never were: NaT, unless they are to be shifted."""
-    filled = np.isfinite(piece.values).any(axis=1)
+    settings, filled = context.settings, np.isfinite(piece.values).any(axis=1)
     none = np.full(len(filled), "NaT", "datetime64[us]")
     if not filled.any():
         return none
@@ -162,9 +165,12 @@ def _skipped(piece: Piece, zone: str, settings: ReadSettings, notes: list[str]) 
             "standard time all year, give its fixed zone, like --timezone Etc/GMT-1 for UTC+1."
         )
     done = "Dropped" if settings.skipped_times == "drop" else "Shifted"
-    notes.append(
+    context.notes.append(
         f"{done} {filled.sum():,} rows at times that the clocks skip, from {place} ({time})."
     )
-    if settings.skipped_times == "drop":
-        return none
+    return none if settings.skipped_times == "drop" else _shifted(piece, zone)
+
+
+def _shifted(piece: Piece, zone: str) -> np.ndarray:
+    """As a clock shows them that has not been put forward."""
     return _instants(piece.times - 3 * HOUR, zone, first_pass=True) + 3 * HOUR

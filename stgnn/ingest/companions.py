@@ -7,7 +7,7 @@ import pandas as pd
 from stgnn.ingest.context import Context
 from stgnn.ingest.edges import EdgeFile
 from stgnn.ingest.formats import Input
-from stgnn.ingest.sensors import ID, SensorFile, combined, stated_attributes
+from stgnn.ingest.sensors import ID, SensorFile, combined, stated_attributes, without_null_island
 from stgnn.network.dataset import held_tables
 
 SPARE_SENSORS = "spare_sensors"
@@ -54,7 +54,7 @@ class Companions:
             spare = held_tables(stored).get(SPARE_SENSORS, pd.DataFrame({ID: []}))
             tables += [stored.sensors, spare.set_index(ID)]
         tables.append(stated_attributes(places, context.notes))
-        table = combined(tables, context.settings.named)
+        table = without_null_island(combined(tables, context.settings.named), context.notes)
         spare = table[~table.index.isin(ids)].reset_index(names=ID)
         return table.reindex(ids), {SPARE_SENSORS: spare} if len(spare) else {}
 

@@ -43,7 +43,7 @@ class Gatherer:
         settings = self.context.settings
         tables = [with_numeric_header(one, settings) for one in opened if isinstance(one, Table)]
         cubes = [one for one in opened if isinstance(one, Cube)]
-        layouts, rule = find_layouts(tables, self.context.source)
+        layouts, rule = find_layouts(tables, self.context)
         dated = {layout.table: layout.time.date[0] for layout in layouts if layout.time}
         order = DateOrder(settings.day_first, dated)
         files = [self._table(layout, order) for layout in layouts] + list(map(self._cube, cubes))

@@ -14,6 +14,7 @@ from stgnn.ingest.table import Kind, Table, kind_of_cell, kind_of_column, sample
 
 Row = list[str]
 MOST_HEAD_ROWS = 500
+_TIME_WORDS = "time date datetime timestamp"
 
 
 class Head(NamedTuple):
@@ -75,13 +76,13 @@ def _find_header(rows: dict[int, Row]) -> int:
         # A line such as "Exported, 2024-01-31" can pass for data, but hardly three in a row.
         if run == 3 or (fits and wide_enough and "text" not in map(kind_of_cell, row)):
             break
-    best = max(candidates, key=lambda at: (*_header_merit(rows[at]), at), default=-1)
+    best = max(candidates, key=lambda at: (*_header_merit(rows[at], kinds), at), default=-1)
     # Files that were joined end to end repeat their header.
     return next((at for at in candidates if rows[at] == rows[best]), -1)
 
 
 def _fits(row: Row, kinds: list[Kind]) -> bool:
-    if any(cell.strip().lower() in ("time", "date", "timestamp") for cell in row):
+    if any(cell.strip().lower() in _TIME_WORDS.split() for cell in row):
         return False
     pairs = list(zip(map(kind_of_cell, _padded(row, len(kinds))), kinds, strict=True))
     typed = [(cell, column) for cell, column in pairs if column not in ("blank", "text")]
@@ -94,11 +95,15 @@ def _fits(row: Row, kinds: list[Kind]) -> bool:
     return agree and not unnamed_index and all(cell in (column, "blank") for cell, column in typed)
 
 
-def _header_merit(row: Row) -> tuple[bool, int, bool, int]:
+def _header_merit(row: Row, columns: list[Kind]) -> tuple[int, ...]:
     kinds = list(map(kind_of_cell, row))
+    over_dates = [cell for cell, kind in zip(row, columns, strict=False) if kind == "date"]
+    names_time = (
+        any(words.is_one_of(_TIME_WORDS, cell) for cell in over_dates) and "date" not in kinds
+    )
     distinct = len({cell.strip() for cell in row} - {""})
-    known = any(words.is_one_of(f"{words.TIME} {words.SENSOR}", cell) for cell in row)
-    return not row[0].startswith("# "), distinct, known, kinds.count("text")
+    known = any(words.is_one_of(f"{_TIME_WORDS} {words.SENSOR}", cell) for cell in row)
+    return not row[0].startswith("# "), names_time, distinct, known, kinds.count("text")
 
 
 def _filled(row: Row) -> int:

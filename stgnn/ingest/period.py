@@ -45,7 +45,9 @@ def refuse_strays(pieces: Sequence[Piece], times: pd.DatetimeIndex, context: Con
         clock.duration if stored else max(clock.duration, gaps.sort_values()[(len(gaps) - 1) // 2])
     )
     few = max(3 if len(times) > 12 else 1, STRAY_SHARE * len(times))
-    for at in np.flatnonzero((gaps > STRAY_GAP) & (gaps / STRAY_STEPS > usual)):
+    for at in np.flatnonzero(
+        (gaps > STRAY_GAP) & (gaps / STRAY_STEPS > usual) | (gaps > NEVER_A_GAP)
+    ):
         if stored and span[0] <= times[at] < span[1]:
             continue
         before, after = at + 1, len(gaps) - at

@@ -152,7 +152,7 @@ class Placer:
             hints += " If a column holds the sensor's id, name it with --sensor."
         elif not second.sensors.by_row:
             hints += " If each file is one sensor's, add --sensor-from file."
-        if not self.grid.timezone and one.time.hour < 4:
+        if not self.grid.timezone and one.time.hour < 4 and one.time.day_name() == "Sunday":
             hints += " If the clocks went back that night, give --timezone."
         return StgnnError(
             f"{here}: {subject} has two values at {self.grid.shown([one.time])[0]} ({one.value} "

@@ -112,6 +112,10 @@ def read_files(
     reading, graph = split_options(options)
     source = Source(settings=ReadSettings.checked(reading))
     network = _network(readings, sensors, edges, source, GraphRecipe.checked(graph))
+    if sensors is not None and (network.recipe.builder, network.builder) == ("auto", "correlation"):
+        network.dataset.attrs["notes"].append(
+            "The sensor table has no latitude and longitude, or x and y, to make the graph from."
+        )
     if network.builder != "correlation":
         # A recipe that lacks its coordinates or edges is to fail now, and not in training.
         network.edge_list()

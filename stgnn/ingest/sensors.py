@@ -141,6 +141,16 @@ def combined(tables: Sequence[pd.DataFrame], variables: Sequence[str]) -> pd.Dat
     return pd.DataFrame(columns).reindex(ids.unique().sort_values().astype("str"))
 
 
+def without_null_island(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Far from the other sensors, latitude 0 and longitude 0 mean "not surveyed"."""
+    places = table.reindex(columns=list(DEGREES))
+    nowhere = (places == 0).all(axis=1)
+    if nowhere.any() and places[~nowhere].abs().max(axis=1).min() > 5:
+        notes.append(f"Took 0, 0 for no coordinates: {some(table.index[nowhere])}.")
+        table.loc[nowhere, list(DEGREES)] = np.nan
+    return table
+
+
 def _line_of_ids(table: Table) -> list[str]:
     if table.has_header:
         is_header = any(

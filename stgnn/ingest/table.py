@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -33,6 +33,7 @@ _KINDS: dict[Kind, re.Pattern[str]] = {
 }
 
 
+@lru_cache(maxsize=2**12)
 def kind_of_cell(cell: str) -> Kind:
     if (cell := cell.strip()).lower() in words.NO_VALUE:
         return "blank"

@@ -16,6 +16,7 @@ from stgnn.ingest.numbers import as_number
 from stgnn.ingest.table import Batch, Table, as_text
 
 _PARTS = ("year yr yyyy ano jahr", "month mm mes monat", "day dd dia tag mdate")
+_HOUR = f"{words.CLOCK} hour_ending hourday hour_of_day hora_utc hour_utc"
 _MINUTE, _SECOND = "minute min", "second sec"
 _NO_OFFSET = np.timedelta64("NaT", "us")
 
@@ -67,7 +68,10 @@ def find_time_columns(table: Table, among: list[int], *, named: bool) -> TimeCol
             key=lambda at: sum(n * words.is_one_of(w, labels[at]) for n, w in enumerate(order))
         )
         return TimeColumns(dated, rest[:3])
-    return TimeColumns(dated, [] if _has_clock(table, dated) else _clock_columns(table, rest))
+    clocks = any(kinds[at] == "clock" or words.is_one_of(_HOUR, labels[at]) for at in rest)
+    if not clocks or _has_clock(table, dated):
+        return TimeColumns(dated, [])
+    return TimeColumns(dated, _clock_columns(table, rest))
 
 
 def _has_clock(table: Table, dated: list[int]) -> bool:
@@ -85,8 +89,7 @@ def _clock_columns(table: Table, among: list[int]) -> list[int]:
             f"{table.name} has clock times in {some(map(table.label, clocks))}. "
             "Name the date column and one of these with --time."
         )
-    hour_words = f"{words.CLOCK} hour_ending hourday hour_of_day hora_utc hour_utc"
-    if (hour := words.first_named(hour_words, table.columns, clocks or numbers)) is None:
+    if (hour := words.first_named(_HOUR, table.columns, clocks or numbers)) is None:
         return clocks
     finer = (words.first_named(part, table.columns, numbers) for part in (_MINUTE, _SECOND))
     return [hour] if clocks else [hour, *(at for at in finer if at is not None)]
@@ -165,6 +168,8 @@ class TimeReader:
             mend = "If it is a spreadsheet's count of days, add --time-format excel."
         elif as_number(written) is not None:
             mend = "If it only counts the rows, give --start and --step."
+        elif dates.needs_order(written) and (first := self.order.day_first(self.table)) is not None:
+            mend = f"The dates are read with the {'day' if first else 'month'} first. Correct it."
         else:
             mend = 'Correct it, or describe it with --time-format, like "%d.%m.%Y %H:%M".'
         label = " and ".join(f'"{self.table.label(at)}"' for at in self.columns.all)

@@ -20,6 +20,7 @@ QUANTITY = (
     f"{VALUE} count counts speed flow occupancy volume temperature temp humidity pressure "
     "rain rainfall precipitation load power level pm25 pm2_5 pm10 no2 o3"
 )
+WEATHER = "wind gust snow cloud clouds dew sun radiation visibility holiday"
 COUNTER = "step timestep time_step t index"
 NO_READING = re.compile(
     r"(.+_)?(status|flags?|qc)|quality|units?|remarks?|comments?|notes?|unnamed_\d+|index|"
@@ -29,8 +30,8 @@ COORDINATES = {
     "latitude": "latitude lat",
     "longitude": "longitude lon lng long",
     "elevation": "elevation altitude",
-    "x": "x easting",
-    "y": "y northing",
+    "x": "x x_coord easting",
+    "y": "y y_coord northing",
 }
 SUMMARY_ROW = r"(?i)\s*(grand |sub)?(totals?|sum|summe|gesamt|average|mean|min|max)\b"
 

@@ -104,8 +104,8 @@ def block_spans(start: int, stop: int, block_steps: int) -> Iterator[tuple[int, 
 class BlockArray(BackendArray):
     """One variable, which reads only the blocks that are asked for.
 
-    Its rows are the positions in `span`. `columns` has each sensor's column in the blocks, or is None
-    for a variable of the whole network.
+    Its rows are the positions in `span`. `columns` has each sensor's column in the blocks, or is
+    None for a variable of the whole network.
     """
 
     def __init__(

@@ -89,8 +89,8 @@ def test_a_new_sensor_gets_its_place_and_links_from_the_first_tables(folder):
 
 
 def test_a_weather_forecast_can_be_appended_alone(folder):
-    save(read([wide(4), wide(4, ids=["rain"])], known="rain"), folder)
-    assert counts(append(folder, wide(6, ids=["rain"]))) == (2, 0, 4)
+    save(read([wide(4), wide(4, ids=["rain", "wind"])], known="rain"), folder)
+    assert counts(append(folder, wide(6, ids=["rain", "wind"]))) == (2, 0, 4)
     assert (open_network(folder).steps, open_network(folder).last_reading) == (6, 3)
 
 
@@ -195,3 +195,18 @@ def test_killed_at_any_point_it_leaves_the_old_state_or_the_new_and_a_retry_comp
         assert_same(open_network(copy), new)
         assert len(list(copy.glob("*.stgnn-*"))) == len(list(folder.glob("*.stgnn-*")))
     assert states == {old.steps, new.steps}
+
+
+def test_the_same_file_twice_changes_no_averaged_input(folder):
+    frame = wide(17, step="15min", ids=["A", "heat"])
+    save(read(frame[:7], step="1h", past="heat"), folder)
+    append(folder, frame[7:])
+    assert counts(append(folder, frame[7:]))[:2] == (0, 0)
+    assert_same(open_network(folder), read(frame, step="1h", past="heat"))
+
+
+def test_a_sensors_next_file_finds_it_by_the_remembered_rule(folder, file):
+    save(read([file(wide(2, ids=["count"]).to_csv(), f"{id}/2024-03.csv") for id in "AB"]), folder)
+    append(folder, file("time,count\n2024-03-01 02:00,7\n", "B/2024-04.csv"))
+    append(folder, pd.DataFrame({"time": ["2024-03-01 02:00"], "station": "A", "count": 5}))
+    assert values(open_network(folder), "count") == {"A": [0.5, 1.5, 5], "B": [0.5, 1.5, 7]}

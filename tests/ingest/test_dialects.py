@@ -28,6 +28,11 @@ SAVED = {
     "header case and spaces": CLEAN.replace("time,Straße", " TIME , Straße "),
     "title rows": "Counts, by hour\n\nExported: 2024-04-01\n" + CLEAN,
     "padded title rows": "Counts,,\n,,\n" + CLEAN,
+    "a wider table above": "lat,lon,height,zone\n52.5,13.4,38,GMT\n\n" + CLEAN,
+    "a logger's four header rows": "TOA5,hill,CR1000\n"
+    + HEADER
+    + "TS,C,%\n,Avg,Avg\n"
+    + "".join(ROWS),
     "comments": "# Source: city, north, south\n" + CLEAN + "# end\n",
     "separator hint": "sep=;\n" + EUROPEAN,
     "units row": HEADER + ",km/h,km/h\n" + "".join(ROWS),

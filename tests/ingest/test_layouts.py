@@ -221,3 +221,42 @@ def test_too_many_sensors_are_refused(monkeypatch):
 def test_a_wrong_option_is_named(options, message):
     with pytest.raises(StgnnError, match=message):
         read(wide(), **options)
+
+
+def test_sensors_of_a_wide_file_may_sound_like_other_columns():
+    ids = ["Air Quality", "Market 5", "Station (north)", "Station (south)", "gauge"]
+    assert list(read(wide(ids=ids)).sensors.index) == ids
+
+
+def test_ids_of_sensors_that_report_in_turn_are_no_row_numbers():
+    rows = pd.DataFrame({"time": wide(900, step="1s").index, "id": np.arange(900) % 300, "v": 1})
+    network = read(rows)
+    assert (len(network.sensors), network.grid.step) == (300, "5min")
+
+
+def test_a_column_may_count_the_steps_from_the_start(file):
+    options = {"start": "2024-01-01", "step": "1h"}
+    path = file("step,sensor,value\n1,A,2\n1,B,4\n3,A,6\n")
+    assert values(read(path, **options)) == {"A": [2, None, 6], "B": [4, None, None]}
+    with pytest.raises(StgnnError, match="no time column"):
+        read(file("sensor,value\nA,2\nB,4\n"), **options)
+
+
+def test_a_sensors_variables_may_each_have_a_file(file, tmp_path):
+    for name, label in {
+        "1_flow": "Flow (veh/h)",
+        "1_occ": "Occupancy (%)",
+        "weather": "rain",
+    }.items():
+        file(wide(2, ids=[label, "% Observed"]).to_csv(), f"all/{name}.csv")
+    network = read(tmp_path / "all", target="flow", past=["occupancy", "rain"])
+    assert values(network, "occupancy") == {"1": [0.5, 2.5]}
+    assert [network.dataset[name].ndim for name in ("occupancy", "rain")] == [2, 1]
+
+
+def test_columns_beside_an_input_that_may_be_sensors_are_asked_about():
+    readings = [wide(), wide(ids=["rain", "C"])]
+    with pytest.raises(StgnnError, match='"C" may be sensors or further inputs'):
+        read(readings, past="rain")
+    assert len(read(readings, past="rain", sensor_from="columns").sensors) == 3
+    assert len(read(readings, past="rain", ignore="c").sensors) == 2

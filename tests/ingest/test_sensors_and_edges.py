@@ -121,3 +121,10 @@ def test_a_link_may_hold_for_a_period_in_local_time(file):
 def test_wrong_edges_are_refused(file, content, message):
     with pytest.raises(StgnnError, match=message):
         read(READINGS, edges=file(content))
+
+
+def test_a_header_in_another_case_takes_the_spelling_of_the_sensor_table():
+    sensors = pd.DataFrame({"id": ["North", "South"], "lat": [50, 0], "lon": [7, 0]})
+    network = read(wide(ids=["NORTH", "south"]), sensors=sensors)
+    assert list(network.sensors.index) == ["North", "South"]
+    assert network.sensors["latitude"].isna().tolist() == [False, True]

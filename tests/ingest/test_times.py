@@ -210,3 +210,14 @@ def test_a_mistyped_year_is_named_and_makes_no_grid(file, year, mend):
 
 def test_two_periods_years_apart_are_no_mistake():
     assert read([wide(start="2021-01-01"), wide(start="2024-01-01")]).steps == 3 * 8760 + 48
+
+
+def test_a_date_whose_midnight_is_skipped_is_still_that_day():
+    network = read(wide(4, "2024-09-06", "1D"), timezone="America/Santiago")
+    assert values(network)["A"] == [0.5, 2.5, 4.5, 6.5]
+
+
+def test_inputs_are_averaged_where_the_target_is_summed():
+    frame = wide(4, "2024-03-01 00:30", "30min", ids=["A", "heat"])
+    network = read(frame, step="1h", aggregate="sum", past="heat")
+    assert (values(network)["A"], values(network, "heat")["A"]) == ([3, 11], [2.5, 6.5])

@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ from stgnn.ingest.append import append
 from stgnn.ingest.read import read
 from stgnn.network import blocks, store
 from stgnn.network.store import open_network, save
-from tests.ingest.helpers import assert_same, wide
+from tests.ingest.helpers import assert_same, links, times, values, wide
 
 
 @pytest.fixture
@@ -120,3 +122,16 @@ def test_a_folder_of_other_files_is_never_replaced(network, tmp_path):
     (tmp_path / "thesis.txt").touch()
     with pytest.raises(StgnnError, match="did not write"):
         save(network, tmp_path)
+
+
+def test_a_store_of_format_version_1_opens_and_takes_an_append(tmp_path):
+    """Never make this fixture again: it stands for the stores that users have."""
+    folder = shutil.copytree(Path(__file__).parents[1] / "ingest/network_v1", tmp_path / "network")
+    stored = open_network(folder)
+    assert times(stored)[0] == "2024-03-01 00:00:00+01:00"
+    assert values(stored) == {"007": [9, None, None, None], "B": [None, 3, 7, None]}
+    assert stored.dataset["rain"].values.tolist()[1:] == [0.5, 0.5, 0.5]
+    assert (stored.sensors["x"].tolist(), links(stored)) == ([1, 2], [("007", "B", 30)])
+    append(folder, pd.DataFrame({"time": ["2024-03-01 03:00"], "B": [6], "C": [1]}))
+    assert values(open_network(folder))["B"][-1] == 5 + 6
+    assert open_network(folder).sensors["x"].tolist() == [1, 2, 3]
