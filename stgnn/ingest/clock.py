@@ -76,8 +76,8 @@ def _to_utc(pieces: list[Piece], zone: str, context: Context) -> list[Piece]:
         if (skipped := np.isnat(times)).any():
             # A date stands for its day, also where the clocks skip its midnight.
             dates = (piece.times == piece.times.astype("datetime64[D]")).all()
-            rows = piece.where(skipped)
-            times[skipped] = _shifted(rows, zone) if dates else _skipped(rows, zone, context)
+            odd = piece.where(skipped)
+            times[skipped] = _shifted(odd, zone) if dates else _skipped(odd, zone, context)
         piece = replace(piece, times=times)
         converted.append(piece.where(~np.isnat(times)) if skipped.any() else piece)
     return converted

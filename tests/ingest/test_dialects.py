@@ -3,6 +3,7 @@ import gzip
 import lzma
 import zipfile
 
+import pyarrow as pa
 import pytest
 
 from stgnn.errors import StgnnError
@@ -73,6 +74,11 @@ def test_another_encoding_can_be_named(file):
 @pytest.mark.parametrize(("ending", "module"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
 def test_compressed_text_is_read(tmp_path, ending, module):
     (path := tmp_path / f"readings.csv.{ending}").write_bytes(module.compress(EUROPEAN.encode()))
+    assert values(read(path)) == RIGHT
+
+
+def test_zstandard_text_is_read(tmp_path):
+    (path := tmp_path / "readings.csv.zst").write_bytes(pa.compress(CLEAN.encode(), "zstd", True))
     assert values(read(path)) == RIGHT
 
 
