@@ -1,4 +1,9 @@
+import os
+
 import pytest
+
+# The tests' tensors are tiny, so more threads only wait for each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(autouse=True)

@@ -79,7 +79,8 @@ def daily_pattern(steps=24 * 24, sensors=5, missing=0.05, seed=0):
 
 
 def fit(network, model="graph-wavenet", *, steps=12, test_from=None, validation_from=None, **given):
-    given = {"horizon": 3, "batch_size": 8} | given
+    neural = model in ARCHITECTURES
+    given = {"horizon": 3, "batch_size": 8 if neural else None} | given
     return stgnn.Forecaster(model, **given).fit(
         network, max_steps=steps, test_from=test_from, validation_from=validation_from, track=False
     )

@@ -110,7 +110,6 @@ class Features:
             readings=_by_sensor([np.nan_to_num(carried), observed[..., :unknown]]),
             ahead=_by_sensor(ahead),
             usual=_by_sensor([usual]),
-            carry=self.needs.carry,
             actual=_by_sensor([rows[..., :targets]]),
             time_of_day=time_of_day(local[-count:]),
             weekday=np.array(local.day_of_week[-count:], dtype=np.int64),

@@ -21,8 +21,7 @@ class Windows:
     readings: np.ndarray
     ahead: np.ndarray
     usual: np.ndarray
-    """What stands in for a target that has been missing for more than `carry` steps."""
-    carry: int
+    """What stands in for a target that has been missing for long."""
     actual: np.ndarray
     time_of_day: np.ndarray
     weekday: np.ndarray
@@ -30,27 +29,14 @@ class Windows:
     graphs: GraphSpan
 
     def batch(self, issues: np.ndarray) -> "Batch":
-        return Batch(self, np.asarray(issues) - self.start)
-
-    def batch_with_outages(
-        self, issues: np.ndarray, share: float, random: np.random.Generator
-    ) -> "Batch":
-        """A batch in which about `share` of the sensors have lately fallen silent."""
-        shape = len(self.task.sensors), len(issues)
-        # Most windows have few outages and some have many, as in a real network.
-        silent = random.random(shape) < 3 * share * random.random(len(issues)) ** 2
-        silence = silent * random.integers(1, 2 * self.task.window + 1, shape)
-        return Batch(self, np.asarray(issues) - self.start, silence)
+        return Batch(self, issues)
 
 
 class Batch:
     """Some windows. Tensors are (sensors, batch, time, channels), scaled, and cut on demand."""
 
-    def __init__(
-        self, windows: Windows, rows: np.ndarray, silence: np.ndarray | None = None
-    ) -> None:
-        """`silence` is how many of the newest readings to hide, (sensors, batch)."""
-        self._windows, self._rows, self._silence = windows, rows, silence
+    def __init__(self, windows: Windows, issues: np.ndarray) -> None:
+        self._windows, self._rows = windows, np.asarray(issues) - windows.start
         self.task = windows.task
 
     def __len__(self) -> int:
@@ -59,10 +45,7 @@ class Batch:
     @cached_property
     def readings(self) -> Tensor:
         """Over the window: targets and past-only variables, gaps filled, then their masks."""
-        readings = self._cut(self._windows.readings, 1 - self.task.window, self.task.window)
-        if self._silence is not None:
-            self._hide(readings.numpy(), self._silence)
-        return readings
+        return self._cut(self._windows.readings, 1 - self.task.window, self.task.window)
 
     @property
     def values(self) -> Tensor:
@@ -122,21 +105,6 @@ class Batch:
     @property
     def _window_rows(self) -> np.ndarray:
         return self._rows[:, None] + np.arange(1 - self.task.window, 1)
-
-    def _hide(self, readings: np.ndarray, silence: np.ndarray) -> None:
-        """Fill and mark the targets as the pipeline would, had the newest readings been missing."""
-        windows, (sensor, sample) = self._windows, silence.nonzero()
-        values = slice(len(self.task.targets))
-        masks = slice(readings.shape[-1] // 2, readings.shape[-1] // 2 + values.stop)
-        rows = self._window_rows[sample]
-        last_heard = (self._rows[sample] - silence[sensor, sample]).clip(0)[:, None]
-        age = (rows - last_heard)[..., None]
-        carried = windows.readings[sensor[:, None], last_heard, values]
-        filled = np.where(age <= windows.carry, carried, windows.usual[sensor[:, None], rows])
-        readings[sensor, sample, :, values] = np.where(
-            age > 0, filled, readings[sensor, sample, :, values]
-        )
-        readings[sensor, sample, :, masks] *= age <= 0
 
     def _cut(self, series: np.ndarray, offset: int, steps: int) -> Tensor:
         rows = self._rows[:, None] + np.arange(offset, offset + steps)

@@ -1,5 +1,6 @@
 """A fitted model: all that a forecast needs, beside the newest readings."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +27,11 @@ class Member:
     name: str
     model: Model
     weight: float = 1.0
+
+    @property
+    def inputs_key(self) -> Hashable:
+        """Members of one model that have the same key can share their windows."""
+        return self.model.features.needs, self.model.settings.per_sensor_scale
 
     def describe(self) -> dict[str, Any]:
         settings = self.model.settings.model_dump(mode="json")

@@ -12,7 +12,7 @@ DEFAULT_QUANTILES = (0.1, 0.9)
 LEVELS = np.r_[0.001, 0.005, np.linspace(0.01, 0.99, 99), 0.995, 0.999]
 SMALL = 0.02
 """Of a sensor's scale. Added before a logarithm, so that an exact zero does not dominate."""
-PRIOR_ERRORS = 200
+PRIOR_ERRORS = 60
 """An effect that rests on fewer errors than this is mostly ignored."""
 MOST_FITTED_ERRORS = 200_000
 
@@ -26,8 +26,8 @@ class Situation(NamedTuple):
     forecast: np.ndarray
     move: np.ndarray
     """From the last reading to the forecast."""
-    unrest: np.ndarray
-    """The mean change between neighbouring readings of the window."""
+    changes: list[np.ndarray]
+    """How much the readings have lately changed: from step to step, and from season to season."""
     stale: np.ndarray
     hour: np.ndarray
     """Of the valid time, on the local clock."""
@@ -36,17 +36,9 @@ class Situation(NamedTuple):
         """The signs of a hard forecast."""
         level = self.forecast.clip(-4, 4)
         step = np.log(np.arange(1, level.shape[1] + 1, dtype=np.float32))[:, None, None]
-        move, unrest = np.log(np.abs(self.move) + SMALL), np.log(self.unrest + SMALL)
-        return [
-            np.ones(1, np.float32),
-            step,
-            unrest,
-            self.stale,
-            move,
-            level,
-            np.abs(level),
-            np.abs(level + 0.7),
-        ]
+        sizes = [np.log(size + SMALL) for size in (*self.changes, np.abs(self.move))]
+        levels = [level, np.abs(level), np.abs(level + 0.7)]
+        return [np.ones(1, np.float32), step, self.stale, *sizes, *levels]
 
 
 @dataclass(frozen=True)

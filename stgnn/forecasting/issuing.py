@@ -65,9 +65,8 @@ class _Span:
         prepared: dict[object, Windows] = {}
         self.windows = []
         for member in model.members:
-            features = member.model.features
-            if (key := (features.needs, member.model.settings.per_sensor_scale)) not in prepared:
-                prepared[key] = features.windows(network, model.graph, issues)
+            if (key := member.inputs_key) not in prepared:
+                prepared[key] = member.model.features.windows(network, model.graph, issues)
             self.windows.append(prepared[key])
         known = pd.Index(model.task.sensors, dtype="str")
         self.sensors = known.union(network.sensors.index)

@@ -11,8 +11,8 @@ from stgnn.network.grid import DAY
 from stgnn.network.network import SensorNetwork
 
 FRESH_STEPS, FRESH_TIME = 3, pd.Timedelta("1h")
-USUAL_UNREST = 0.2
-"""In scaled units, for a window that has no two readings in a row."""
+USUAL_CHANGE = 0.2
+"""In scaled units, for a period that has no two readings to compare."""
 
 
 class Recent:
@@ -22,12 +22,17 @@ class Recent:
         self, network: SensorNetwork, task: Task, sensors: pd.Index, issues: range, history: int
     ) -> None:
         grid, self.task = network.grid, task
+        periods = [round(it.period) for it in task.rhythms if 2 * it.period <= history]
+        self._lag = max(periods, default=max(1, min(task.horizon, history - task.window)))
+        self._memory = max(1, min(max(self._lag, 4 * task.window), history - self._lag))
         # A day lets a new sensor's last reading bridge a night without any.
         reach = min(history, max(task.window, int(DAY / grid.duration)))
-        self._start, stop = issues.start - reach, issues.stop + task.horizon
+        self._start = issues.start - max(reach, self._lag + max(self._memory, task.window))
+        stop = issues.stop + task.horizon
         self._readings = aligned(network, sensors, task.targets, self._start, stop)
         self._latest = carry_forward(self._readings, reach)
         self._hours = grid.wall_clock(grid.times(np.arange(self._start, stop))).hour.to_numpy()
+        self._running: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self._fresh = min(task.window, max(FRESH_STEPS, int(FRESH_TIME / grid.duration)))
 
     def latest(self, issues: np.ndarray) -> np.ndarray:
@@ -45,18 +50,35 @@ class Recent:
         return self._hours[self._rows(issues, 1, 1 + self.task.horizon)]
 
     def situation(self, issues: np.ndarray, forecast: np.ndarray, scaler: Scaler) -> Situation:
-        window = scaler.apply(self._readings[self._rows(issues, 1 - self.task.window, 1)])
-        changes = np.abs(np.diff(window, axis=1))
-        count = (~np.isnan(changes)).sum(axis=1, keepdims=True, dtype=np.float32)
-        unrest = np.nansum(changes, axis=1, keepdims=True) / count.clip(1)
-        scaled = scaler.apply(forecast)
+        def mean_change(lag: int, steps: int) -> np.ndarray:
+            total, count = (
+                running[self._rows(issues, 0, 1)] - running[self._rows(issues, -steps, 1 - steps)]
+                for running in self._running_change(lag)
+            )
+            return np.where(count, total / count.clip(1) / scaler.scale, USUAL_CHANGE).astype(
+                np.float32
+            )
+
+        window, scaled = self.task.window, scaler.apply(forecast)
         return Situation(
             forecast=scaled,
             move=np.nan_to_num(scaled - scaler.apply(self.latest(issues))),
-            unrest=np.where(count > 0, unrest, USUAL_UNREST),
+            changes=[
+                mean_change(1, window),
+                mean_change(self._lag, window),
+                mean_change(self._lag, self._memory),
+            ],
             stale=self.stale(issues),
             hour=self.hours(issues)[..., None, None],
         )
+
+    def _running_change(self, lag: int) -> tuple[np.ndarray, np.ndarray]:
+        """The running sum and count of absolute changes over `lag` steps."""
+        if lag not in self._running:
+            change = np.full_like(self._readings, np.nan)
+            change[lag:] = np.abs(self._readings[lag:] - self._readings[:-lag])
+            self._running[lag] = np.nancumsum(change, axis=0), (~np.isnan(change)).cumsum(axis=0)
+        return self._running[lag]
 
     def _rows(self, issues: np.ndarray, first: int, stop: int) -> np.ndarray:
         return (issues - self._start)[:, None] + np.arange(first, stop)

@@ -28,7 +28,7 @@ FINALS, MOST_FINALS = 2, 4
 """Runs that share the rest of the time. More follow if these end early."""
 CONTENDER = 1.04
 """A candidate within this factor of the leader gets a place in the finals."""
-BLEND_ROUNDS, WORTH_A_MEMBER = 12, 0.002
+BLEND_ROUNDS, WORTH_A_MEMBER = 12, 0.001
 CLEAR_GAIN = 0.005
 
 
@@ -66,7 +66,10 @@ def blend(bench: Workbench, trials: list[Trial]) -> list[Trial]:
     for count in range(2, BLEND_ROUNDS + 1):
         errors = [bench.error((total + trial.forecasts) / count, actual) for trial in trials]
         # Each member slows every forecast, so a new one must earn its place.
-        toll = [1 if at in picks else 1 + WORTH_A_MEMBER for at in range(len(trials))]
+        toll = [
+            1 + WORTH_A_MEMBER * it.member.model.cost * (at not in picks)
+            for at, it in enumerate(trials)
+        ]
         pick = int(np.argmin(np.multiply(errors, toll)))
         if errors[pick] * toll[pick] >= error:
             break

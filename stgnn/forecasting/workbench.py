@@ -1,15 +1,16 @@
 """Training candidate models on one split, and measuring each on the same validation windows."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from stgnn.errors import StgnnError, some
 from stgnn.features.attributes import encode_attributes
+from stgnn.features.augmentation import level_drift
 from stgnn.features.graph import ModelGraph
-from stgnn.features.pipeline import Features, Needs
+from stgnn.features.pipeline import Features
 from stgnn.features.scaling import Scaler
 from stgnn.features.split import issues_for
 from stgnn.features.windows import Windows
@@ -55,7 +56,10 @@ class Workbench:
         self.seconds_per_row = 0.0
         """What it took to prepare the inputs of one step of time."""
         self._scalers = self._fit_scalers()
-        self._windows: dict[tuple[Needs, int], Windows] = {}
+        self._drift = level_drift(
+            network.readings(self.task.targets, 0, self.split.validation), self.task
+        )
+        self._windows: dict[Hashable, Windows] = {}
         self._observed = self.network.observed_steps(0, self.stop)
 
         self.training = self._issues(self.task.window, self.split.validation, "training")
@@ -69,16 +73,13 @@ class Workbench:
     def untrained(self, name: str, settings: ModelSettings) -> Member:
         kind = MODELS[name]
         kind.check(settings, self.task, self.links.shape[1])
-        scaler, attributes = (
-            self._scalers[settings.per_sensor_scale],
-            encode_attributes(self.network.sensors),
-        )
-        features = Features(self.task, kind.needs(settings, self.task), scaler, attributes)
+        needs, scaler = kind.needs(settings, self.task), self._scalers[settings.per_sensor_scale]
+        features = Features(self.task, needs, scaler, encode_attributes(self.network.sensors))
         return Member(name, kind(settings, features, self.links))
 
     def windows(self, member: Member) -> Windows:
         features = member.model.features
-        if (key := (features.needs, id(features.scaler))) not in self._windows:
+        if (key := member.inputs_key) not in self._windows:
             began, issues = time.monotonic(), issues_for(0, self.stop, self.task.horizon)
             self._windows[key] = features.windows(self.network, self.graph, issues)
             self.seconds_per_row += (time.monotonic() - began) / self.stop
@@ -109,6 +110,7 @@ class Workbench:
         stage = Stage(
             label,
             windows,
+            self._drift,
             self.training,
             self.validation,
             budget,
@@ -132,6 +134,7 @@ class Workbench:
         stage = Stage(
             f"{trial.label}, catching up",
             self.windows(trial.member),
+            self._drift,
             issues,
             self.validation[:0],
             budget,

@@ -1,7 +1,7 @@
 """ASTGCN (Guo, Lin, Feng, Song and Wan, 2019)."""
 
 import logging
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch

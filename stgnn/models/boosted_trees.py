@@ -22,15 +22,16 @@ SECONDS_TO_APPLY, MARGIN = 3e-8, 1.25
 
 
 class TreeSettings(TabularSettings):
-    trees: PositiveInt = 300
+    trees: PositiveInt = 200
     leaves: PositiveInt = 63
-    rate: PositiveFloat = 0.1
+    rate: PositiveFloat = 0.15
 
 
 class BoostedTrees(TabularModel):
     """A forest for each target, on absolute error. Fitting again adds trees for what is left."""
 
     settings_class = TreeSettings
+    cost = 4
     search_space: ClassVar = {"leaves": (15, 255), "rate": (0.02, 0.3)}
 
     def __init__(self, settings: TreeSettings, features: Features, links: Tensor) -> None:

@@ -10,7 +10,7 @@ from torch import Tensor
 from stgnn.errors import unknown
 from stgnn.features.pipeline import Features, Needs
 from stgnn.features.task import Task
-from stgnn.features.windows import Batch, Windows
+from stgnn.features.windows import Batch
 from stgnn.settings import Settings
 
 if TYPE_CHECKING:
@@ -37,7 +37,6 @@ class ModelSettings(Settings):
 class Trainer(Protocol):
     """Holds the training data and the budget."""
 
-    windows: Windows
     issues: np.ndarray
     """The issue positions to learn from."""
     validation: np.ndarray
@@ -49,6 +48,9 @@ class Trainer(Protocol):
     @property
     def most_steps(self) -> int | None: ...
 
+    def batch(self, model: "Model", issues: np.ndarray) -> Batch:
+        """A batch to learn from. The model's settings must include `Augmentation`."""
+
     def affordable(self, wanted: int, seconds_each: float) -> int:
         """How many of `wanted` items there is time for."""
 
@@ -59,6 +61,8 @@ class Model(ABC):
     settings_class: ClassVar[type[ModelSettings]] = ModelSettings
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"tuned": {}, "paper": {}}
     """Each preset's differences from the defaults of `settings_class`."""
+    cost: ClassVar[float] = 1
+    """How slow its forecasts are, beside a tuned network's. `auto` asks more of a slow member."""
     search_space: ClassVar[Mapping[str, tuple[float, float]]] = {}
     """The settings that `tune` varies, each between two bounds on a logarithmic scale."""
 

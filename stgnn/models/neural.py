@@ -10,13 +10,15 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from stgnn.errors import StgnnError
+from stgnn.features.augmentation import Augmentation
 from stgnn.features.pipeline import Features, Needs
 from stgnn.features.task import Task
 from stgnn.features.windows import Batch
 from stgnn.models.contract import Model, ModelSettings, Trainer
-from stgnn.models.recipe import Recipe, Share
+from stgnn.models.recipe import Recipe
 from stgnn.nn.inputs import Context, Inputs, PlainHead, PlainInputs, RichHead, RichInputs
 from stgnn.nn.spatial.block import BlockSettings, BlockSpec
+from stgnn.settings import Share
 
 PAPER: Mapping[str, Any] = {
     "inputs": "time-of-day",
@@ -31,13 +33,14 @@ PAPER: Mapping[str, Any] = {
     "decoupled_decay": False,
     "averaging": 0,
     "outages": 0,
+    "rescaling": 0,
     "learns_from_validation": False,
     "loss_in_user_units": True,
 }
 """What the published recipes share."""
 
 
-class NeuralSettings(ModelSettings, BlockSettings, Recipe):
+class NeuralSettings(ModelSettings, BlockSettings, Recipe, Augmentation):
     """The defaults are the tuned preset."""
 
     inputs: Literal["rich", "time-of-day", "readings"] = "rich"

@@ -1,13 +1,12 @@
 """How a neural model is trained."""
 
 import math
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from stgnn.settings import Settings
+from stgnn.settings import Settings, Share
 
-Share = Annotated[float, Field(ge=0, lt=1)]
 WARM_UP = 0.03
 SENSOR_WINDOWS_PER_BATCH = 5000
 
@@ -30,8 +29,6 @@ class Recipe(Settings):
     clip: PositiveFloat | None = 5.0
     averaging: Share = 0.05
     """Validate and keep a moving average of the weights, over about this share of the steps."""
-    outages: Share = 0.05
-    """The share of sensors made to fall silent in training, so that forecasts survive it."""
     loss_in_user_units: bool = False
     """As the papers have it. Otherwise the loss is in units of a typical sensor's scale."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"

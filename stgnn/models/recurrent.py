@@ -11,9 +11,9 @@ from torch.nn.functional import pad
 from stgnn.features.pipeline import Features
 from stgnn.features.task import Task
 from stgnn.models.neural import PAPER, NeuralModel, NeuralSettings
-from stgnn.models.recipe import Share
 from stgnn.nn.cells import GraphCell, GraphGRU, GraphLSTM, State
 from stgnn.nn.inputs import Inputs
+from stgnn.settings import Share
 
 CELLS: dict[str, type[GraphCell]] = {"gru": GraphGRU, "lstm": GraphLSTM}
 SAMPLING_SHARPNESS = 7.6

@@ -8,22 +8,21 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor
 
+from stgnn.features.augmentation import Augmentation
 from stgnn.features.pipeline import Features, Needs
 from stgnn.features.task import Task
 from stgnn.features.windows import Batch
 from stgnn.graphs.graph import Graph
 from stgnn.models.contract import Model, ModelSettings, Trainer
-from stgnn.models.recipe import Share
 
 LAGS = (1, 2, 3, 5, 8, 11)
 SENSOR_WINDOWS_PER_BATCH = 20_000
 
 
-class TabularSettings(ModelSettings):
+class TabularSettings(ModelSettings, Augmentation):
     covariates: bool = True
     spatial: Literal["diffusion", "none"] = "diffusion"
     """Whether a row holds the readings of the neighbours, upstream and downstream."""
-    outages: Share = 0.05
     rows: PositiveInt = 1_000_000
     """The most rows to train on. They are drawn at random."""
 
@@ -82,9 +81,7 @@ class TabularModel(Model):
     def _parts(self, trainer: Trainer, issues: np.ndarray, share: float) -> Iterator["Sample"]:
         size = max(1, SENSOR_WINDOWS_PER_BATCH // len(self.task.sensors))
         for start in range(0, len(issues), size):
-            batch = trainer.windows.batch_with_outages(
-                issues[start : start + size], self.settings.outages, trainer.random
-            )
+            batch = trainer.batch(self, issues[start : start + size])
             change = (batch.actual - batch.values[:, :, -1:]).numpy()
             # Drawing large sensors more often weights them as MAE does. Weights on the rows
             # would too, but make scikit-learn's trees several times slower.

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from stgnn.features.windows import Windows
+from stgnn.features.augmentation import troubled_batch
+from stgnn.features.windows import Batch, Windows
 from stgnn.models.contract import Model
 from stgnn.models.neural import NeuralModel
 from stgnn.training.budget import Budget
@@ -28,6 +29,7 @@ class Stage:
 
     name: str
     windows: Windows
+    drift: np.ndarray
     issues: np.ndarray
     validation: np.ndarray
     budget: Budget
@@ -41,6 +43,11 @@ class Stage:
     @property
     def most_steps(self) -> int | None:
         return self.budget.steps
+
+    def batch(self, model: Model, issues: np.ndarray) -> Batch:
+        return troubled_batch(
+            self.windows, issues, model.features, model.settings, self.drift, self.random
+        )
 
     def affordable(self, wanted: int, seconds_each: float) -> int:
         return self.budget.affordable(wanted, seconds_each)
@@ -66,8 +73,7 @@ class Stage:
             else:
                 model.progress, rate = 1.0, recipe.rate * self.rate_share * (1 - done)
             step_began = time.monotonic()
-            batch = self.windows.batch_with_outages(issues, recipe.outages, self.random)
-            errors.append(optimiser.step(batch, rate))
+            errors.append(optimiser.step(self.batch(model, issues), rate))
             self.steps += 1
             done = self.steps / planned
             if seconds is not None:
