@@ -34,7 +34,8 @@ class ASTGCNSettings(NeuralSettings):
     def branches(self, task: Task) -> dict[Season, int]:
         """The periodic branches that the history allows, and the segments in each."""
         wanted = {"day": self.days, "week": self.weeks}
-        return {s: wanted[s.name] for s in task.seasons if 0 < wanted.get(s.name, 0) <= s.cycles}
+        usable = Needs.all_rhythms(task).profiles if self.rich else task.seasons
+        return {s: wanted[s.name] for s in usable if 0 < wanted.get(s.name, 0) <= s.cycles}
 
 
 class ASTGCN(NeuralModel):
@@ -94,15 +95,13 @@ class ASTGCN(NeuralModel):
     def check(cls, settings: ASTGCNSettings, task: Task, links: int) -> None:  # type: ignore[override]
         super().check(settings, task, links)
         kept = {season.name for season in settings.branches(task)}
-        for name, branch, count in [
-            ("day", "daily", settings.days),
-            ("week", "weekly", settings.weeks),
-        ]:
-            if count and name not in kept:
+        for name, branch in [("day", "daily"), ("week", "weekly")]:
+            if getattr(settings, f"{name}s") and name not in kept:
                 log.warning(
-                    "ASTGCN drops its %s branch, which needs %d %ss of training history, in steps "
-                    "shorter than a %s.", branch, count + 1, name, name,
-                )  # fmt: skip
+                    "ASTGCN drops its %s branch: the training history is too short for it, or has "
+                    "no such rhythm.",
+                    branch,
+                )
 
     @classmethod
     def memory(cls, settings: ASTGCNSettings, task: Task, links: int) -> float:

@@ -59,7 +59,7 @@ def test_a_model_learns_what_only_a_neighbour_knows_unless_its_block_is_none(
     only_block = {"adjacency": "given"} if name == "graph-wavenet" and spatial != "none" else {}
     model = fit(
         planted, name, spatial=spatial, horizon=1, window=5, patch=1, channels=16, hidden=32,
-        batch_size=32, rate=0.01, dropout=0, weight_decay=0, outages=0, steps=200,
+        batch_size=32, rate=0.006, dropout=0, weight_decay=0, outages=0, steps=300,
         test_from=TEST_FROM, **only_block,
     )  # fmt: skip
     table = check_forecasts_hold(model, planted)
