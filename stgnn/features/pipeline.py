@@ -31,6 +31,11 @@ class Needs:
         """The latest cycle and the profile of each season that is worth learning from."""
         # With only a few of the longer cycles, their lags are noise that a model memorises.
         seasons = task.rhythms[:1] + tuple(s for s in task.rhythms[1:] if s.settled)
+        if len(seasons) > 1:
+            # The longer season knows the long run, so the shorter one can follow what is new.
+            short, long = seasons[:2]
+            cycles = min(short.cycles, round(long.period / short.period))
+            seasons = (short.changed(cycles=cycles), *seasons[1:])
         return cls(task.window, tuple((season, 1) for season in seasons), seasons)
 
 

@@ -29,10 +29,10 @@ class Split:
         if test_from is None and validation_from is not None:
             test_from = (validation_from + end) // 2
         if test_from is None:
-            test_from = end - max(horizon, int(TEST_SHARE * end))
+            test_from = _last_part(network, end, TEST_SHARE, horizon)
         test_from = min(test_from, end)
         if validation_from is None:
-            validation_from = _validation_start(network, test_from, horizon)
+            validation_from = _last_part(network, test_from, VALIDATION_SHARE, horizon)
         if min(validation_from, test_from) > 0 and test_from - validation_from < horizon:
             raise StgnnError(
                 f"The validation period, from {grid.label(validation_from)} up to "
@@ -68,9 +68,9 @@ def usual_horizon(grid: TimeGrid, steps: int) -> int:
     return max(1, min(usual, steps // 12))
 
 
-def _validation_start(network: SensorNetwork, stop: int, horizon: int) -> int:
-    """Count only the steps that have readings, so that an outage cannot be the whole period."""
+def _last_part(network: SensorNetwork, stop: int, share: float, horizon: int) -> int:
+    """Where the last share of the steps with readings begins. An outage cannot be all of it."""
     steps = network.observed_steps(0, max(0, stop))
     if not len(steps):
         return 0
-    return min(stop - horizon, int(steps[-max(1, int(VALIDATION_SHARE * len(steps)))]))
+    return min(stop - horizon, int(steps[-max(1, int(share * len(steps)))]))

@@ -106,7 +106,9 @@ def _assemble(bench: Workbench, choice: Choice) -> FittedModel:
     history = max(member.model.features.history for member in members)
     recent = Recent(bench.network, task, pd.Index(task.sensors), span, history)
     errors = (recent.actual(issues) - choice.forecasts) / scaler.scale
-    calibration = Calibration.fit(errors, recent.situation(issues, choice.forecasts, scaler))
+    calibration = Calibration.fit(
+        errors, recent.situation(issues, choice.forecasts, scaler), issues
+    )
     experience = _experience(bench, bench.split.test)
     return FittedModel(task, members, bench.graph, calibration, experience, bench.network.source)
 

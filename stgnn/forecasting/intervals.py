@@ -14,31 +14,32 @@ SMALL = 0.02
 """Of a sensor's scale. Added before a logarithm, so that an exact zero does not dominate."""
 PRIOR_ERRORS = 60
 """An effect that rests on fewer errors than this is mostly ignored."""
-MOST_FITTED_ERRORS = 200_000
+MOST_FITTED_ERRORS, FOLDS = 200_000, 4
 
 
 class Situation(NamedTuple):
-    """What is known of each forecast when it is issued.
+    """What is known of each forecast when it is issued."""
 
-    All broadcast to (issue, step, sensor, variable), and the first three are in scaled units.
-    """
-
-    forecast: np.ndarray
-    move: np.ndarray
-    """From the last reading to the forecast."""
-    changes: list[np.ndarray]
-    """How much the readings have lately changed: from step to step, and from season to season."""
-    stale: np.ndarray
+    signs: list[np.ndarray]
+    """Of a hard forecast. Each broadcasts to (issue, step, sensor, variable)."""
     hour: np.ndarray
-    """Of the valid time, on the local clock."""
+    """(issue, step): of the valid time, on the local clock."""
 
-    def signs(self) -> list[np.ndarray]:
-        """The signs of a hard forecast."""
-        level = self.forecast.clip(-4, 4)
+    @classmethod
+    def read(
+        cls, forecast: np.ndarray, changes: list[np.ndarray], stale: np.ndarray, hour: np.ndarray
+    ) -> "Situation":
+        """From the scaled forecast, and the sizes of recent and forecast changes."""
+        level = forecast.clip(-4, 4)
         step = np.log(np.arange(1, level.shape[1] + 1, dtype=np.float32))[:, None, None]
-        sizes = [np.log(size + SMALL) for size in (*self.changes, np.abs(self.move))]
+        sizes = [np.log(size + SMALL) for size in changes]
         levels = [level, np.abs(level), np.abs(level + 0.7)]
-        return [np.ones(1, np.float32), step, self.stale, *sizes, *levels]
+        return cls([np.ones(1, np.float32), step, stale, *sizes, *levels], hour)
+
+    def of(self, issues: np.ndarray) -> "Situation":
+        return Situation(
+            [it[issues] if it.ndim == 4 else it for it in self.signs], self.hour[issues]
+        )
 
 
 @dataclass(frozen=True)
@@ -57,28 +58,19 @@ class Calibration:
     by_hour: np.ndarray
 
     @classmethod
-    def fit(cls, errors: np.ndarray, situation: Situation) -> "Calibration":
+    def fit(cls, errors: np.ndarray, situation: Situation, issues: np.ndarray) -> "Calibration":
         """From scaled actual - forecast, (issue, step, sensor, variable), NaN without a reading."""
         _, steps, sensors, variables = errors.shape
-        signs = [np.broadcast_to(sign, errors.shape) for sign in situation.signs()]
-        hours = np.broadcast_to(situation.hour, errors.shape)
-        slopes, by_sensor, by_hour = (np.zeros((n, variables)) for n in (len(signs), sensors, 24))
-        for variable in range(variables):
-            seen = np.flatnonzero(~np.isnan(errors[..., variable]))
-            seen = np.random.default_rng(0).choice(seen, min(len(seen), MOST_FITTED_ERRORS), False)
-            at: tuple[Any, ...] = (*np.unravel_index(seen, errors.shape[:3]), variable)
-            x = np.column_stack([sign[at] for sign in signs]).astype(float)
-            y = np.log(np.abs(errors[at]) + SMALL)
-            shrink = np.diag([1e-9] + [PRIOR_ERRORS / 10] * (len(signs) - 1))
-            slopes[:, variable] = np.linalg.solve(x.T @ x + shrink, x.T @ y)
-            y = y - x @ slopes[:, variable]
-            for effect, group in [(by_sensor, at[2]), (by_hour, hours[at])]:
-                count = np.bincount(group, minlength=len(effect))
-                effect[:, variable] = np.bincount(group, y, len(effect)) / (count + PRIOR_ERRORS)
-                y = y - effect[group, variable]
-
-        fitted = cls(LEVELS, np.zeros((len(LEVELS), steps, variables)), slopes, by_sensor, by_hour)
-        scores = errors / fitted.difficulty(situation, np.arange(sensors))
+        # Each stretch of time is judged by a difficulty fitted to the others, as the future will be.
+        fold = (issues.argsort().argsort() * FOLDS // len(issues))[:, None, None, None]
+        scores = np.empty_like(errors)
+        for held in np.unique(fold):
+            others = cls._of_difficulty(np.where(fold == held, np.nan, errors), situation)
+            rows = fold.ravel() == held
+            scores[rows] = errors[rows] / others.difficulty(situation.of(rows), np.arange(sensors))
+        fitted = cls._of_difficulty(errors, situation)
+        if len(issues) < FOLDS:
+            scores = errors / fitted.difficulty(situation, np.arange(sensors))
         for step, variable in np.ndindex(steps, variables):
             for pool in (scores[:, step, :, variable], scores[..., variable]):
                 if len(pool := pool[~np.isnan(pool)]):
@@ -86,14 +78,36 @@ class Calibration:
                     break
         return fitted
 
+    @classmethod
+    def _of_difficulty(cls, errors: np.ndarray, situation: Situation) -> "Calibration":
+        """All but the offsets."""
+        _, steps, sensors, variables = errors.shape
+        random, fits = np.random.default_rng(0), []
+        for variable in range(variables):
+            seen = np.flatnonzero(~np.isnan(errors[..., variable]))
+            seen = random.choice(seen, min(len(seen), MOST_FITTED_ERRORS), replace=False)
+            at: tuple[Any, ...] = (*np.unravel_index(np.sort(seen), errors.shape[:3]), variable)
+            signs = [np.broadcast_to(sign, errors.shape)[at] for sign in situation.signs]
+            x, y = np.column_stack(signs).astype(float), np.log(np.abs(errors[at]) + SMALL)
+            shrink = np.diag([1e-9] + [PRIOR_ERRORS / 10] * (len(signs) - 1))
+            fit = [np.linalg.solve(x.T @ x + shrink, x.T @ y)]
+            y = y - x @ fit[0]
+            for group, size in [(at[2], sensors), (situation.hour[at[:2]], 24)]:
+                count = np.bincount(group, minlength=size)
+                fit.append(np.bincount(group, y, size) / (count + PRIOR_ERRORS))
+                y = y - fit[-1][group]
+            fits.append(fit)
+        slopes, by_sensor, by_hour = map(np.column_stack, zip(*fits, strict=True))
+        return cls(LEVELS, np.zeros((len(LEVELS), steps, variables)), slopes, by_sensor, by_hour)
+
     def difficulty(self, situation: Situation, positions: np.ndarray) -> np.ndarray:
         """For sensors by their positions. -1, an unknown one, counts as the hardest."""
         by_sensor = np.vstack([self.by_sensor, self.by_sensor.max(axis=0)])[positions]
         terms = (
             slope * sign
-            for slope, sign in zip(self.slopes.astype(np.float32), situation.signs(), strict=True)
+            for slope, sign in zip(self.slopes.astype(np.float32), situation.signs, strict=True)
         )
-        return np.exp(sum(terms) + by_sensor + self.by_hour[situation.hour[..., 0]])
+        return np.exp(sum(terms) + by_sensor + self.by_hour[situation.hour[..., None]])
 
     def offsets(self, quantile: float) -> np.ndarray:
         """(step, 1, variable)."""

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stgnn.errors import StgnnError
+from stgnn.features.task import aligned
 from stgnn.features.windows import Windows
 from stgnn.forecasting.fitted import FittedModel
 from stgnn.forecasting.intervals import DEFAULT_QUANTILES
@@ -153,11 +154,17 @@ class Forecasts:
 
 
 def _check_known_ahead(model: FittedModel, network: SensorNetwork, position: int) -> None:
-    task = model.task
-    ahead = network.readings(task.known, position + 1, position + 1 + task.horizon)
-    for step, variable in np.argwhere(np.isnan(ahead).all(axis=1))[:1]:
+    """A sensor that has had no value all through the window is not expected to have one ahead."""
+    task, label = model.task, network.grid.label
+    rows = aligned(
+        network, task.sensors, task.known, position + 1 - task.window, position + 1 + task.horizon
+    )
+    expected, absent = ~np.isnan(rows).all(axis=0), np.isnan(rows[task.window :])
+    if len(faults := np.argwhere(absent & (expected | ~expected.any(axis=0)))):
+        step, sensor, variable = faults[0]
+        place = "" if absent[step, :, variable].all() else f' at "{task.sensors[sensor]}"'
         raise StgnnError(
             f'The known-ahead variable "{task.known[variable]}" has no value for '
-            f"{network.grid.label(position + 1 + step)}. Add rows for it up to "
-            f"{network.grid.label(position + task.horizon)}, with the target left blank."
+            f"{label(position + 1 + step)}{place}. Add rows for it up to "
+            f"{label(position + task.horizon)}, with the target left blank."
         )

@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from stgnn.errors import StgnnError, some
 from stgnn.features.calendar import holiday_calendar
@@ -19,7 +19,7 @@ from stgnn.settings import Settings
 
 log = logging.getLogger(__name__)
 
-AUTO = "auto"
+AUTO, LEADING_MODEL = "auto", "graph-wavenet"
 READINGS_PER_SECOND_OF_BUDGET = 10_000
 LEAST_BUDGET, MOST_BUDGET = 60, 300
 
@@ -35,13 +35,17 @@ class Request(Settings):
     seed: NonNegativeInt = 0
     changes: dict[str, Any] = {}  # noqa: RUF012  (pydantic copies defaults)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _a_paper_is_one_model(cls, values: dict[str, Any]) -> dict[str, Any]:
+        undecided = values.get("preset") == "paper" and values.get("model", AUTO) == AUTO
+        return values | {"model": LEADING_MODEL} if undecided else values
+
     def settings(self) -> ModelSettings:
         """For `auto`, those of its leading candidate."""
         if self.country is not None:
             holiday_calendar(self.country)
-        if self.model == AUTO and self.preset == "paper":
-            raise StgnnError("The paper preset is one paper's model. Name it with --model.")
-        name = "graph-wavenet" if self.model == AUTO else self.model
+        name = LEADING_MODEL if self.model == AUTO else self.model
         return MODELS[name].configure(self.preset, self.changes)
 
 

@@ -60,17 +60,13 @@ class Recent:
             )
 
         window, scaled = self.task.window, scaler.apply(forecast)
-        return Situation(
-            forecast=scaled,
-            move=np.nan_to_num(scaled - scaler.apply(self.latest(issues))),
-            changes=[
-                mean_change(1, window),
-                mean_change(self._lag, window),
-                mean_change(self._lag, self._memory),
-            ],
-            stale=self.stale(issues),
-            hour=self.hours(issues)[..., None, None],
-        )
+        changes = [
+            mean_change(1, window),
+            mean_change(self._lag, window),
+            mean_change(self._lag, self._memory),
+            np.nan_to_num(np.abs(scaled - scaler.apply(self.latest(issues)))),
+        ]
+        return Situation.read(scaled, changes, self.stale(issues), self.hours(issues))
 
     def _running_change(self, lag: int) -> tuple[np.ndarray, np.ndarray]:
         """The running sum and count of absolute changes over `lag` steps."""

@@ -76,6 +76,5 @@ def test_auto_keeps_to_its_time_limit(monkeypatch):
     assert len(board) >= 9
 
 
-def test_the_paper_preset_is_not_for_auto():
-    with pytest.raises(stgnn.StgnnError, match="--model"):
-        stgnn.Forecaster("auto", preset="paper")
+def test_the_paper_preset_without_a_model_is_graph_wavenets():
+    assert stgnn.Forecaster(preset="paper").request.model == "graph-wavenet"

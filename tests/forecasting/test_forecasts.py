@@ -113,3 +113,13 @@ def test_a_known_ahead_variable_is_used_and_must_cover_the_horizon():
     )
     with pytest.raises(stgnn.StgnnError, match='"price" has no value for 2024-03-21 19:00'):
         model.forecast(network.before(499))
+
+
+def test_a_known_ahead_value_missing_at_one_sensor_is_named():
+    lanes = np.ones((NETWORK.steps, 5))
+    lanes[:, 0] = lanes[-1, 3] = np.nan
+    network = network_of(daily_pattern(), chain(5), lanes=("known", lanes))
+    model = fit(network, steps=1)
+    assert len(model.forecast(network, at="2024-03-24 19:00")) == 15
+    with pytest.raises(stgnn.StgnnError, match='2024-03-24 23:00:00 at "s003"'):
+        model.forecast(network, at="2024-03-24 20:00")
