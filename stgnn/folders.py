@@ -80,7 +80,12 @@ class FolderFormat:
 
     def check_target(self, folder: Path) -> None:
         """Refuse a destination that holds anything other than this kind of folder."""
-        if not folder.exists():
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        if nearest != folder and not nearest.is_dir():
+            raise StgnnError(f"{folder} cannot be made: {nearest} is a file. Change --out.")
+        if not os.access(nearest, os.W_OK):
+            raise StgnnError(f"There is no permission to write in {nearest}. Change --out.")
+        if nearest != folder:
             return
         if not folder.is_dir():
             raise StgnnError(f"{folder} is a file, and a {self.kind} is a folder. Change --out.")

@@ -87,13 +87,13 @@ class Forecaster:
         """
         started = started or time.monotonic()
         limits = Limits.checked({"time_limit": time_limit, "max_steps": max_steps})
-        if out is not None:
-            folder.MODEL_FORMAT.check_target(Path(out))
+        _check_target(out)
         network = as_network(network)
         plan = Plan.make(network, self.request, limits, validation_from, test_from)
         log.info("%s", plan)
         deadline = plan.limits.time_limit and started + plan.limits.time_limit - CLOSING_SECONDS
         with Run(network, plan, enabled=track) as run:
+            _check_target(out)  # MLflow may just have made its store there.
             fitted = fit(network, plan, Budget(deadline, max_steps), [*listeners, run])
             self._fitted, self.run_id = fitted, run.id
             if out is not None:
@@ -171,6 +171,11 @@ class Forecaster:
 
     def _network(self, data: Data) -> SensorNetwork:
         return data if isinstance(data, SensorNetwork) else read_like(data, self.fitted.source)
+
+
+def _check_target(out: File | None) -> None:
+    if out is not None:
+        folder.MODEL_FORMAT.check_target(Path(out))
 
 
 def as_network(data: Data) -> SensorNetwork:

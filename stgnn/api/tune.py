@@ -66,8 +66,14 @@ def tune(
     limits = Limits.checked({"time_limit": time_limit, "max_steps": max_steps})
     started = started or time.monotonic()
     request = Forecaster(model, **options).request
-    space = {} if model == AUTO else dict(MODELS[model].search_space)
-    if not (space := {name: it for name, it in space.items() if name not in request.changes}):
+    preset = dict(request.settings())
+    # A range that leaves out the preset's own value was made for another recipe.
+    space = {
+        name: (low, high)
+        for name, (low, high) in ({} if model == AUTO else MODELS[model].search_space).items()
+        if name not in request.changes and low <= preset[name] <= high
+    }
+    if not space:
         raise StgnnError(f"{model} has no settings to search. Name another with --model.")
     if out is not None:
         MODEL_FORMAT.check_target(Path(out))

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from stgnn.errors import StgnnError
 
 OWN_OPTIONS = {"model", "seed", "out", "time_limit", "max_steps", "validation_from", "test_from"}
+OWN_OPTIONS |= {"seeds", "folds", "twin", "trials"}
 
 Network = Annotated[Path, Argument(metavar="NETWORK", help="A folder from `stgnn ingest`.")]
 Preset = Annotated[str, Option(metavar="tuned|paper", help="Sizes, inputs and recipe.")]

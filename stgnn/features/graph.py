@@ -1,7 +1,8 @@
 """The graph that a model was trained on, and the snapshots that it uses on any data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -19,17 +20,17 @@ LIFETIME = ["installed", "retired"]
 
 
 class GraphSpan:
-    """The snapshots in force over a run of grid times."""
+    """The snapshots in force over a run of grid times. A model with no graph never builds them."""
 
-    def __init__(self, timeline: GraphTimeline, times: pd.DatetimeIndex) -> None:
-        self.in_force = timeline.in_force(times)
-        self._sensors = torch.arange(len(timeline.sensors))
-        self._graph = lru_cache(CACHED_SNAPSHOTS)(lambda key: Graph(timeline.snapshot(key)))
+    def __init__(self, timeline: Callable[[], GraphTimeline], times: pd.DatetimeIndex) -> None:
+        self._timeline = timeline = cache(timeline)
+        self._in_force = cache(lambda: timeline().in_force(times))
+        self._graph = lru_cache(CACHED_SNAPSHOTS)(lambda key: Graph(timeline().snapshot(key)))
 
     def sequence(self, rows: np.ndarray) -> GraphSequence:
-        in_force = self.in_force[rows]
+        in_force = self._in_force()[rows]
         snapshots = {key: self._graph(key) for key in np.unique(in_force).tolist()}
-        return GraphSequence(snapshots, in_force, self._sensors)
+        return GraphSequence(snapshots, in_force, torch.arange(len(self._timeline().sensors)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,16 +48,19 @@ class ModelGraph:
         ids, edges = network.sensors.index, network.edge_list(stop)
         edges = edges[edges["source"].isin(ids) & edges["target"].isin(ids)]
         recipe = network.recipe.changed(builder=network.builder)
+        if recipe.rebuild_every:
+            # Each use rebuilds them. It is enough to know which pairs were ever linked.
+            edges = edges.drop_duplicates(["source", "target"])[["source", "target", "weight"]]
         return cls(network.sensors.filter(LIFETIME), edges.reset_index(drop=True), recipe)
 
     def links(self, until: pd.Timestamp) -> Tensor:
         """(2, links): each pair of sensors that was linked at some time before `until`."""
         timeline = GraphTimeline(self.edges, self.sensors)
         seen = int(timeline.changes.searchsorted(until)) + 1
-        pairs = np.zeros((2, 0), dtype=np.int64)
-        for snapshot in range(seen):
-            pairs = np.unique(np.c_[pairs, timeline.links(snapshot)[:2]], axis=1)
-        return torch.from_numpy(pairs).contiguous()
+        count = len(self.sensors)
+        snapshots = (timeline.links(snapshot) for snapshot in range(seen))
+        pairs = np.unique(np.concatenate([it.source * count + it.target for it in snapshots]))
+        return torch.from_numpy(np.stack(np.divmod(pairs, count)))
 
     def over(self, network: SensorNetwork, start: int, stop: int) -> GraphSpan:
         """The snapshots for positions `start` to `stop` of a network."""
@@ -65,18 +69,16 @@ class ModelGraph:
         if len((lifetimes := network.sensors.filter(LIFETIME)).columns):
             sensors = lifetimes.reindex(sensors.index)
         if self.recipe.rebuild_every:
-            edges = network.rebuilt_edges(self.recipe, sensors.index, start, stop)
-        elif self.recipe.builder == network.builder == "edges":
-            edges = network.edge_list()
-        else:
-            edges = self.edges
-            self._check_in_date(times[-1])
-        return GraphSpan(GraphTimeline(edges, sensors), times)
-
-    def _check_in_date(self, time: pd.Timestamp) -> None:
-        ends = self.edges.get("valid_to")
-        if ends is not None and len(ends) and (ends <= time).all():
+            rebuilt = partial(network.rebuilt_edges, self.recipe, sensors.index, start, stop)
+            return GraphSpan(lambda: GraphTimeline(rebuilt(), sensors), times)
+        edges = (
+            network.edge_list() if self.recipe.builder == network.builder == "edges" else self.edges
+        )
+        ends = edges.get("valid_to")
+        if ends is not None and len(ends) and (ends <= times[-1]).all():
             raise StgnnError(
-                f"The model's edges all end by {ends.max()}, and this data goes on past that with "
-                "none of its own. Ingest it with --edges, and give the network as DATA."
+                f"The edges all end by {network.grid.shown([ends.max()])[0]}, and the readings go "
+                "on past that. Ingest them with --edges that cover them, or leave the last "
+                "valid_to blank."
             )
+        return GraphSpan(lambda: GraphTimeline(edges, sensors), times)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 LEAST_SHARE_OF_TYPICAL_SCALE = 0.05
+GLITCH_RANGES, RANGE_SAMPLE = 10, 2000
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Scaler:
     @classmethod
     def fit(cls, readings: np.ndarray, *, per_sensor: bool) -> "Scaler":
         """From training readings (time, sensor, variable). An empty sensor gets pooled figures."""
-        sensors = readings.shape[1]
+        sensors, readings = readings.shape[1], _without_glitches(readings)
         pooled_centre, pooled_scale, _ = _moments(readings.reshape(-1, 1, readings.shape[2]))
         size = np.abs(pooled_centre)
         pooled_scale = np.where(pooled_scale > 1e-9 * size, pooled_scale, size + (size == 0))
@@ -39,6 +40,16 @@ class Scaler:
         """Unscale (..., sensor, variable), whose variables are the first of the scaler's."""
         variables = scaled.shape[-1]
         return scaled * self.scale[:, :variables] + self.centre[:, :variables]
+
+
+def _without_glitches(readings: np.ndarray) -> np.ndarray:
+    """Blank what lies absurdly far outside a sensor's range, which would set its scale alone."""
+    rows = np.random.default_rng(0).permutation(len(readings))[:RANGE_SAMPLE]
+    ordered = np.sort(readings[rows], axis=0)
+    last = ((~np.isnan(ordered)).sum(axis=0, keepdims=True) - 1).clip(0)
+    low, high = (np.take_along_axis(ordered, at, 0) for at in (-(-last // 100), last * 99 // 100))
+    reach = np.where(high > low, GLITCH_RANGES * (high - low), np.inf)
+    return np.where((readings < low - reach) | (readings > high + reach), np.nan, readings)
 
 
 def _moments(readings: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

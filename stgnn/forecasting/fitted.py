@@ -1,6 +1,6 @@
 """A fitted model: all that a forecast needs, beside the newest readings."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -46,13 +46,17 @@ class Member:
         return self.model.features.scaler.restore(np.concatenate(scaled, 1).transpose(1, 2, 0, 3))
 
 
+def history_of(members: Iterable[Member]) -> int:
+    return max(member.model.features.history for member in members)
+
+
 @dataclass(frozen=True)
 class Experience:
     """What the readings were like, up to the last that the model may have learned from."""
 
     until: pd.Timestamp
     seen: np.ndarray
-    """(sensor, variable): whether there was any reading."""
+    """(sensor, variable): whether there was any reading before the test period."""
     negative: np.ndarray
     """(variable,): whether there was a reading below zero."""
 
@@ -90,8 +94,7 @@ class FittedModel:
     @property
     def history(self) -> int:
         """Steps of readings that a forecast uses."""
-        longest = max(member.model.features.history for member in self.members)
-        return max(longest, self.task.window + self.graph.recipe.history)
+        return max(history_of(self.members), self.task.window + self.graph.recipe.history)
 
     @property
     def trained_until(self) -> str:

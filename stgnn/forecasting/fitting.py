@@ -11,7 +11,7 @@ import torch
 
 from stgnn.features.split import issues_for
 from stgnn.forecasting.backtest import score
-from stgnn.forecasting.fitted import Experience, FittedModel
+from stgnn.forecasting.fitted import Experience, FittedModel, history_of
 from stgnn.forecasting.intervals import Calibration
 from stgnn.forecasting.plan import AUTO, Plan
 from stgnn.forecasting.recent import Recent
@@ -31,6 +31,7 @@ SCORING_SECONDS_PER_VALUE = 3e-7
 """Beside the model's own time: the baselines, the intervals and the sums."""
 MEMBERS_TO_EXPECT = 3
 MARGIN = 1.15
+SHORT_STRIDE = 5
 
 
 def fit(
@@ -56,7 +57,8 @@ def fit(
     outcome = {"steps": steps, "validation_mae": bench.error(choice.forecasts), **choice.story}
     return replace(
         fitted,
-        experience=_experience(bench, bench.stop),
+        # A sensor that began in the test period has no scale of its own, so it stays new.
+        experience=replace(_experience(bench, bench.stop), seen=fitted.experience.seen),
         training=plan.facts() | outcome,
         held_out=held_out,
     )
@@ -103,8 +105,7 @@ def _assemble(bench: Workbench, choice: Choice) -> FittedModel:
     task, scaler, issues = bench.task, bench.target_scaler, bench.validation
     span = range(issues.min(), issues.max() + 1)
     members = tuple(trial.member for trial in choice.trials)
-    history = max(member.model.features.history for member in members)
-    recent = Recent(bench.network, task, pd.Index(task.sensors), span, history)
+    recent = Recent(bench.network, task, pd.Index(task.sensors), span, history_of(members))
     errors = (recent.actual(issues) - choice.forecasts) / scaler.scale
     calibration = Calibration.fit(
         errors, recent.situation(issues, choice.forecasts, scaler), issues
@@ -122,7 +123,10 @@ def _catch_up(bench: Workbench, choice: Choice, budget: Budget) -> int:
         count = math.ceil(CATCH_UP_STEPS * trial.steps)
         if budget.steps is not None and not choice.story:
             count = budget.steps - trial.steps
-        if part.seconds_left != 0 and (count or not trial.steps):
+        if part.seconds_left is not None and part.seconds_left < trial.seconds / (trial.steps or 1):
+            if trial.member.model.size:
+                log.warning("%s had no time to learn from the newest readings.", trial.label)
+        elif count or not trial.steps:
             steps += bench.catch_up(trial, Budget(part.deadline, count or None))
     return steps
 
@@ -136,8 +140,8 @@ def _score(
         return None
     seconds = _scoring_seconds(bench, _seconds_per_forecast(choice)) / MARGIN
     every = math.ceil(len(issues) / budget.affordable(len(issues), seconds / len(issues)))
-    # A stride that divides the day would score the same few hours again and again.
-    while math.gcd(every, 2 * 3 * 5 * 7) > 1:
+    # A long stride that divides the day would score the same few hours again and again.
+    while every > SHORT_STRIDE and math.gcd(every, 2 * 3 * 5 * 7) > 1:
         every += 1
     return score(fitted, network, issues[::every])
 

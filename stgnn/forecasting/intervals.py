@@ -61,7 +61,7 @@ class Calibration:
     def fit(cls, errors: np.ndarray, situation: Situation, issues: np.ndarray) -> "Calibration":
         """From scaled actual - forecast, (issue, step, sensor, variable), NaN without a reading."""
         _, steps, sensors, variables = errors.shape
-        # Each stretch of time is judged by a difficulty fitted to the others, as the future will be.
+        # Each stretch of time is judged by a fit to the others, as the future will be.
         fold = (issues.argsort().argsort() * FOLDS // len(issues))[:, None, None, None]
         scores = np.empty_like(errors)
         for held in np.unique(fold):
@@ -72,7 +72,7 @@ class Calibration:
         if len(issues) < FOLDS:
             scores = errors / fitted.difficulty(situation, np.arange(sensors))
         for step, variable in np.ndindex(steps, variables):
-            for pool in (scores[:, step, :, variable], scores[..., variable]):
+            for pool in (scores[:, step, :, variable], scores[..., variable], scores):
                 if len(pool := pool[~np.isnan(pool)]):
                     fitted.offset[:, step, variable] = _quantiles(np.sort(pool))
                     break
@@ -117,10 +117,11 @@ class Calibration:
 
 def checked_quantiles(quantiles: Sequence[float] | None) -> tuple[float, ...]:
     """The default two, and any others asked for, in order."""
-    for quantile in quantiles or ():
+    asked = [] if quantiles is None else [float(quantile) for quantile in quantiles]
+    for quantile in asked:
         if not LEVELS[0] <= quantile <= LEVELS[-1]:
             raise StgnnError(f"A quantile is from {LEVELS[0]} to {LEVELS[-1]}, not {quantile}.")
-    return tuple(sorted({*DEFAULT_QUANTILES, *(quantiles or ())}))
+    return tuple(sorted({*DEFAULT_QUANTILES, *asked}))
 
 
 def _quantiles(ordered: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import pandas as pd
 from stgnn.errors import StgnnError
 from stgnn.features.task import aligned
 from stgnn.features.windows import Windows
-from stgnn.forecasting.fitted import FittedModel
+from stgnn.forecasting.fitted import FittedModel, history_of
 from stgnn.forecasting.intervals import DEFAULT_QUANTILES
 from stgnn.forecasting.recent import Recent
 from stgnn.network.grid import Time
@@ -73,7 +73,7 @@ class _Span:
         self.sensors = known.union(network.sensors.index)
         self.positions = known.get_indexer(self.sensors)
         self.seen = model.experience.seen[self.positions] & (self.positions >= 0)[:, None]
-        self.recent = Recent(network, model.task, self.sensors, issues, model.history)
+        self.recent = Recent(network, model.task, self.sensors, issues, history_of(model.members))
 
     def predict(self, issues: np.ndarray, batch_size: int | None) -> np.ndarray:
         members = zip(self.model.members, self.windows, strict=True)

@@ -122,7 +122,7 @@ class Plan:
         return {
             "model": self.request.model,
             "preset": self.request.preset,
-            "changes": self.request.model_dump(mode="json")["changes"],
+            "changes": self.settings.model_dump(mode="json", include=set(self.request.changes)),
             "seed": self.request.seed,
             "country": self.task.country,
             "sensors": len(self.task.sensors),

@@ -29,7 +29,7 @@ FINALS, MOST_FINALS = 2, 4
 CONTENDER = 1.04
 """A candidate within this factor of the leader gets a place in the finals."""
 BLEND_ROUNDS, WORTH_A_MEMBER = 12, 0.001
-CLEAR_GAIN = 0.005
+CLEAR_GAIN, STRETCHES = 0.005, 10
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def choose(bench: Workbench, budget: Budget) -> Choice:
 
 def blend(bench: Workbench, trials: list[Trial]) -> list[Trial]:
     """Greedy selection with replacement (Caruana et al.). It starts from the best trial alone."""
-    actual = bench.actual.astype(np.float32)
+    actual = bench.actual
     best = min(range(len(trials)), key=lambda at: trials[at].error)
     picks, error, total = Counter([best]), trials[best].error, trials[best].forecasts
     for count in range(2, BLEND_ROUNDS + 1):
@@ -96,7 +96,7 @@ class _Contest:
                 log.warning("There was no time to try %s. Raise --time-limit.", name)
                 continue
             trial = self._run(name, settings := self._settings(name), self._slice(share), name)
-            if trial and name == "graph-wavenet" and getattr(settings, "mixes_sensors", False):
+            if trial and name == "graph-wavenet" and self._mixes_sensors(settings):
                 # The same number of steps, so that the graph is the only difference.
                 same = Budget(self._slice(share).deadline, trial.steps)
                 self._run(name, settings.changed(spatial="none"), same, TWIN)
@@ -117,19 +117,33 @@ class _Contest:
             )
 
     def graph_verdict(self) -> dict[str, Any]:
-        errors = {trial.label: trial.error for trial in self.trials}
-        if not errors.get(TWIN):
+        trials = {trial.label: trial for trial in self.trials}
+        if TWIN not in trials or not trials[TWIN].error:
             return {}
-        gain = 1 - errors["graph-wavenet"] / errors[TWIN]
+        linked, twin = trials["graph-wavenet"], trials[TWIN]
+        gain = 1 - linked.error / twin.error
         verdict = "made no clear difference"
-        if abs(gain) >= CLEAR_GAIN:
+        if abs(gain) >= CLEAR_GAIN and self._differ_throughout(linked, twin):
             verdict = "helped" if gain > 0 else "did not help"
         return {
             "graph_gain": gain,
             "graph_verdict": f"The graph {verdict}: after the same steps, graph-wavenet had a "
-            f"validation MAE of {errors['graph-wavenet']:.4g} with it and {errors[TWIN]:.4g} "
+            f"validation MAE of {linked.error:.4g} with it and {twin.error:.4g} "
             "without.",
         }
+
+    def _differ_throughout(self, one: Trial, other: Trial) -> bool:
+        """Whether the gap is over twice its standard error, among stretches of validation."""
+        actual, error = self.bench.actual, self.bench.error
+        stretches = np.array_split(self.bench.validation.argsort(), min(STRETCHES, len(actual)))
+        gaps = [
+            error(one.forecasts[at], actual[at]) - error(other.forecasts[at], actual[at])
+            for at in stretches
+        ]
+        return bool(abs(np.mean(gaps)) * (len(gaps) - 1) ** 0.5 > 2 * np.std(gaps))
+
+    def _mixes_sensors(self, settings: Any) -> bool:
+        return settings.mixes_sensors and len(self.bench.task.sensors) > 1
 
     def _settings(self, name: str) -> ModelSettings:
         """The user's changes are to the networks, and only `spatial=none` reaches the others."""

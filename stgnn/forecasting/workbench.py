@@ -24,6 +24,7 @@ from stgnn.training.events import Listener
 from stgnn.training.loop import Stage, in_batches
 
 VALIDATION_SENSOR_WINDOWS, LEAST_VALIDATION_WINDOWS = 200_000, 32
+LEAST_READINGS_FOR_A_SCALE = 8
 CATCH_UP_STEPS, CATCH_UP_RATE = 0.18, 0.3
 """As shares of the steps and the rate of the training before."""
 
@@ -52,6 +53,9 @@ class Workbench:
         # What a model may learn from ends here, whatever later code asks for.
         self.network = network.before(self.stop)
         self.graph = ModelGraph.fit(self.network, self.split.validation)
+        self.graph.over(
+            network, self.split.end - 1, self.split.end
+        )  # Fails now if edges end early.
         self.links = self.graph.links(plan.grid.time(self.split.test))
         self.seconds_per_row = 0.0
         """What it took to prepare the inputs of one step of time."""
@@ -120,7 +124,7 @@ class Workbench:
         )
         member.model.fit(stage)
         trained = time.monotonic()
-        forecasts = member.predict(windows, self.validation).astype(np.float32)
+        forecasts = member.predict(windows, self.validation)
         each = (time.monotonic() - trained) / len(self.validation)
         return Trial(
             label, member, forecasts, self.error(forecasts), stage.steps, trained - began, each
@@ -161,11 +165,14 @@ class Workbench:
         """Validation MAE in the first target's units. Each target counts the same."""
         error = np.abs(forecasts - (self.actual if actual is None else actual))
         typical = self.target_scaler.scale.mean(axis=0)
-        return float(np.nanmean(error * (typical[0] / typical).astype(error.dtype), dtype=float))
+        return float(np.nanmean(error * (typical[0] / typical)))
 
     def _fit_scalers(self) -> dict[bool, Scaler]:
-        readings = self.network.readings(self.task.variables, 0, self.split.validation)
-        if len(empty := np.array(self.task.variables)[np.isnan(readings).all(axis=(0, 1))]):
+        readings = self.network.readings(self.task.variables, 0, self.split.test)
+        count = (~np.isnan(readings[: self.split.validation])).sum(axis=0)
+        # Only a sensor that began late takes its scale from the validation period too.
+        readings[self.split.validation :, count >= LEAST_READINGS_FOR_A_SCALE] = np.nan
+        if len(empty := np.array(self.task.variables)[~count.any(axis=0)]):
             start = self.plan.grid.label(self.split.validation)
             raise StgnnError(
                 f"{some(empty)} has no readings before {start}, where validation starts. "

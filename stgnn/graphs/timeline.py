@@ -40,6 +40,10 @@ class GraphTimeline:
             np.maximum(start[order], installed),
             np.minimum(end[order], retired),
         )
+        # With these, a snapshot looks only at rows that have begun and may not have ended.
+        self._by_start = self._start.argsort(kind="stable")
+        self._starts = self._start[self._by_start]
+        self._reach = np.maximum.accumulate(self._end[self._by_start])
         self._changes = np.setdiff1d(np.r_[self._start, self._end], [ALWAYS, NEVER])
 
     def __len__(self) -> int:
@@ -58,7 +62,9 @@ class GraphTimeline:
     def links(self, snapshot: int) -> Links:
         """A snapshot's links, sorted by target and then source. This does not import DGL."""
         tick = self._changes[snapshot - 1] if snapshot else ALWAYS
-        rows = self._rows.where((self._start <= tick) & (tick < self._end))
+        first, stop = (ticks.searchsorted(tick, "right") for ticks in (self._reach, self._starts))
+        begun = self._by_start[first:stop]
+        rows = self._rows.where(np.sort(begun[tick < self._end[begun]]))
         pair = rows.target * len(self.sensors) + rows.source
         rows = rows.where(np.diff(pair, append=-1) != 0)
         return from_distances(rows) if self._from_distances else rows.where(rows.weight > 0)

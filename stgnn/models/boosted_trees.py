@@ -106,7 +106,7 @@ def _grow(
 ) -> None:
     """Grow in rounds, each as long as the one before shows that there is time for."""
     grown, more = 0, min(trees, FIRST_TREES)
-    while more >= min(trees, FIRST_TREES):
+    while grown < trees and more >= min(trees - grown, FIRST_TREES):
         began = time.monotonic()
         boosted.set_params(max_iter=grown + more).fit(**data)
         if boosted.n_iter_ < grown + more:

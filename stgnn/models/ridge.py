@@ -32,6 +32,7 @@ class Ridge(TabularModel):
 
     def __init__(self, settings: RidgeSettings, features: Features, links: Tensor) -> None:
         super().__init__(settings, features, links)
+        self.rows_fitted = 0
         self.coefficients = torch.zeros(self.task.horizon, 2, len(self.task.targets))
         """(step, columns and the intercept, target). Until `fit`, one 0 serves all columns."""
 
@@ -39,6 +40,9 @@ class Ridge(TabularModel):
         from sklearn import linear_model
 
         count = trainer.affordable(self.settings.rows, 1 / ROWS_PER_SECOND)
+        if count < self.rows_fitted / 2:
+            return  # Catching up refits from nothing, and so few rows would be a step back.
+        self.rows_fitted = count
         sample = self.sample(trainer, trainer.issues, max(count, 100 * self.task.horizon))
         fitted = np.zeros((self.task.horizon, sample.rows.shape[1] + 1, len(self.task.targets)))
         for step, target in np.ndindex(self.task.horizon, len(self.task.targets)):

@@ -38,7 +38,9 @@ class TabularModel(Model):
         self.task = features.task
         scale = features.scaler.scale[:, : len(self.task.targets)]
         self.importance = torch.from_numpy(scale / scale.mean(axis=0)).float()
-        level = torch.from_numpy(features.scaler.centre[:, : scale.shape[1]] / scale).float()
+        level = (
+            torch.from_numpy(features.scaler.centre[:, : scale.shape[1]] / scale).asinh().float()
+        )
         self.identity = torch.cat(
             [self.importance, level, torch.from_numpy(features.attributes)], 1
         )

@@ -130,6 +130,8 @@ def test_the_learned_graph_exports_as_edges_that_ingest_takes(model):
         ("train network --out model --set channels", "KEY=VALUE"),
         ("train network --out model --time-limit -1", "time_limit cannot be"),
         ("train network --out network", "holds a network"),
+        ("train network --out readings.csv/model", "cannot be made"),
+        ("compare network --set folds=2", "Use --folds"),
         ("train network --out .", "did not write"),
         ("train network --out readings.csv", "is a file"),
         ("ingest readings.csv --out model", "holds a model"),

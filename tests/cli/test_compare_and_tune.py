@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -77,6 +78,14 @@ def test_tune_prunes_nests_its_runs_and_trains_the_best():
     assert sorted(child.info.status == "KILLED" for child in children) == sorted(
         trials["state"] == "pruned"
     )
+
+
+def test_a_paper_preset_is_searched_only_where_the_ranges_suit_it():
+    tuning = stgnn.tune(
+        NETWORK, "dcrnn", preset="paper", trials=2, max_steps=1, channels=np.int64(4), **QUICK
+    )
+    assert "rate" in tuning.best
+    assert not {"weight_decay", "channels"} & set(tuning.best)
 
 
 def test_the_search_never_sees_the_test_period():

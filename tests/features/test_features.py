@@ -69,6 +69,13 @@ def test_constant_and_empty_sensors_get_a_usable_scale():
     assert scaler.restore(scaler.apply(readings)) == pytest.approx(readings, nan_ok=True, abs=1e-6)
 
 
+def test_one_glitch_does_not_set_a_sensors_scale():
+    readings = daily_pattern()[..., None]
+    clean = Scaler.fit(readings, per_sensor=True).scale
+    readings[50, 1] = 99_999
+    assert Scaler.fit(readings, per_sensor=True).scale == pytest.approx(clean, rel=0.01)
+
+
 def test_the_default_validation_period_reaches_back_past_an_outage():
     values = daily_pattern(400)
     values[200:300] = np.nan

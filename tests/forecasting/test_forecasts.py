@@ -100,6 +100,18 @@ def test_edges_that_have_all_ended_are_not_silently_dropped():
     dated = network_of(daily_pattern(), chain(5).assign(valid_to=pd.Timestamp("2024-03-25")))
     with pytest.raises(stgnn.StgnnError, match="edges all end"):
         fit(dated).forecast(network_of(daily_pattern(24 * 26)))
+    with pytest.raises(stgnn.StgnnError, match="edges all end"):
+        fit(network_of(daily_pattern(24 * 26), dated.edges))
+
+
+@pytest.mark.parametrize(("begins", "status"), [(430, "ok"), (520, "new_sensor")])
+def test_a_sensor_that_began_late_is_forecast_at_its_own_level(begins, status):
+    values = daily_pattern() * [100, 100, 100, 100, 0.1]
+    values[:begins, 4] = np.nan
+    network = network_of(values, chain(5))
+    rows = fit(network, steps=40).forecast(network)[-3:]
+    assert rows["forecast"].between(3, 20).all()
+    assert set(rows["status"]) == {status}
 
 
 def test_a_known_ahead_variable_is_used_and_must_cover_the_horizon():

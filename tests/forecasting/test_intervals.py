@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import stgnn
-from tests.synthetic import chain, fit, network_of
+from stgnn.graphs.recipe import GraphRecipe
+from tests.synthetic import chain, daily_pattern, fit, network_of
 
 STEPS = 24 * 80
 
@@ -65,3 +66,24 @@ def test_a_quantile_out_of_range_is_refused():
     network = network_of(np.ones((99, 2)), chain(2))
     with pytest.raises(stgnn.StgnnError, match="not 90"):
         fit(network, "last-value").forecast(network, quantiles=[90])
+
+
+@pytest.mark.parametrize(
+    ("offset", "recipe"), [(1e9, None), (0, GraphRecipe(builder="correlation", rebuild_every=168))]
+)
+def test_intervals_do_not_depend_on_an_offset_or_on_the_graphs_history(offset, recipe):
+    def width(network):
+        model = fit(network, "ridge", spatial="none", test_from="2024-03-22")
+        return model.backtest(network, quantiles=np.array([0.5])).to_json()["width"]
+
+    values = daily_pattern()
+    changed = network_of(values + offset, recipe=recipe)
+    assert width(changed) == pytest.approx(width(network_of(values)), rel=0.15)
+
+
+def test_a_target_with_no_readings_in_validation_still_gets_an_interval():
+    other = daily_pattern(seed=1)
+    other[380:520] = np.nan
+    network = network_of(daily_pattern(), chain(5), other=("target", other))
+    table = fit(network, "last-value", test_from="2024-03-22").forecast(network)
+    assert (table["q0.9"] > table["q0.1"]).all()
