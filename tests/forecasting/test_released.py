@@ -1,0 +1,23 @@
+"""A model of each released format opens and forecasts as it did. Never regenerate these folders.
+
+`model_v1` blends every model, in both presets and with every block, at tiny sizes.
+"""
+
+from pathlib import Path
+
+import pandas as pd
+
+import stgnn
+
+RELEASED = Path(__file__).parent / "released"
+
+
+def test_a_model_of_format_1_gives_the_forecast_that_it_did():
+    model = stgnn.Forecaster.load(RELEASED / "model_v1")
+    forecast = model.forecast(RELEASED / "readings_v1.csv.gz").filter(
+        regex="sensor_id|step|forecast|^q|status"
+    )
+    expected = pd.read_csv(RELEASED / "forecast_v1.csv")
+    pd.testing.assert_frame_equal(forecast, expected, check_dtype=False, rtol=1e-4)
+    assert len(model.inspect()["members"]) == 19
+    assert model.inspect()["held_out"]["scored"] > 0
