@@ -14,9 +14,8 @@ from stgnn.models.contract import Trainer
 from stgnn.models.forest import Forest
 from stgnn.models.tabular import TabularModel, TabularSettings
 
-ROWS_PER_SECOND, LEAST_ROWS, ROWS_PER_STEP = 15_000, 5_000, 1_000
+ROWS_PER_SECOND, LEAST_ROWS, ROWS_PER_TREE = 15_000, 5_000, 5_000
 FIRST_TREES, PATIENCE = 10, 20
-CATCH_UP_SHARE = 0.15
 SECONDS_TO_APPLY, MARGIN = 3e-8, 1.25
 """For one tree on one row. Each round, and the validation after the last, applies all the trees."""
 
@@ -43,12 +42,12 @@ class BoostedTrees(TabularModel):
 
         settings, targets = self.settings, len(self.forests)
         trees = min(settings.trees, trainer.most_steps or settings.trees)
-        if self.size:
-            trees = max(1, min(trees, int(CATCH_UP_SHARE * len(self.forests[0].sizes))))
+        # Trees that are added to a trained forest have less to find, and more noise to fit.
+        rate = settings.rate * trainer.rate_share if trainer.rate_share else settings.rate
         count = trainer.affordable(
             settings.rows, targets * trees / settings.trees / ROWS_PER_SECOND
         )
-        count = max(LEAST_ROWS, min(count, ROWS_PER_STEP * (trainer.most_steps or count)))
+        count = max(LEAST_ROWS, min(count, ROWS_PER_TREE * trees))
         training = self.sample(trainer, trainer.issues, count)
         validation = len(trainer.validation) and self.sample(
             trainer, trainer.validation, count // 4
@@ -63,7 +62,7 @@ class BoostedTrees(TabularModel):
                 data |= {"X_val": held[0], "y_val": held[1]}
             boosted = HistGradientBoostingRegressor(
                 loss="absolute_error",
-                learning_rate=settings.rate,
+                learning_rate=rate,
                 max_leaf_nodes=max(2, settings.leaves),
                 min_samples_leaf=40,
                 max_features=0.5,

@@ -42,6 +42,8 @@ class Trainer(Protocol):
     validation: np.ndarray
     """Those to stop early by. There are none when a trained model catches up with newer data."""
     random: np.random.Generator
+    rate_share: float | None
+    """For catching up: the share of its usual rate at which a model goes on learning."""
     steps: int
     """Steps done, which a model that has its own loop reports here."""
 
