@@ -87,13 +87,13 @@ class Forecaster:
         """
         started = started or time.monotonic()
         limits = Limits.checked({"time_limit": time_limit, "max_steps": max_steps})
-        _check_target(out)
+        check_model_target(out)
         network = as_network(network)
         plan = Plan.make(network, self.request, limits, validation_from, test_from)
         log.info("%s", plan)
         deadline = plan.limits.time_limit and started + plan.limits.time_limit - CLOSING_SECONDS
         with Run(network, plan, enabled=track) as run:
-            _check_target(out)  # MLflow may just have made its store there.
+            check_model_target(out)  # MLflow may just have made its store there.
             fitted = fit(network, plan, Budget(deadline, max_steps), [*listeners, run])
             self._fitted, self.run_id = fitted, run.id
             if out is not None:
@@ -173,7 +173,7 @@ class Forecaster:
         return data if isinstance(data, SensorNetwork) else read_like(data, self.fitted.source)
 
 
-def _check_target(out: File | None) -> None:
+def check_model_target(out: File | None) -> None:
     if out is not None:
         folder.MODEL_FORMAT.check_target(Path(out))
 

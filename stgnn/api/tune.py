@@ -4,16 +4,14 @@ import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import optuna
 import pandas as pd
 
-from stgnn.api.forecaster import Data, File, Forecaster, as_network
+from stgnn.api.forecaster import Data, File, Forecaster, as_network, check_model_target
 from stgnn.errors import StgnnError
 from stgnn.forecasting.fitting import validation_error
-from stgnn.forecasting.folder import MODEL_FORMAT
 from stgnn.forecasting.plan import AUTO, Limits, Plan
 from stgnn.models import MODELS
 from stgnn.network.grid import Time
@@ -75,8 +73,7 @@ def tune(
     }
     if not space:
         raise StgnnError(f"{model} has no settings to search. Name another with --model.")
-    if out is not None:
-        MODEL_FORMAT.check_target(Path(out))
+    check_model_target(out)
     network = as_network(network)
     plan = Plan.make(network, request, limits, validation_from, test_from)
     with Run(network, plan, enabled=track) as run:

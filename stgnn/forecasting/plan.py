@@ -9,7 +9,7 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 from stgnn.errors import StgnnError, some
 from stgnn.features.calendar import holiday_calendar
 from stgnn.features.seasons import seasons_in
-from stgnn.features.split import Split, usual_horizon
+from stgnn.features.split import Split, first_from, usual_horizon
 from stgnn.features.task import Task
 from stgnn.models import MODELS
 from stgnn.models.contract import ModelSettings
@@ -77,8 +77,8 @@ class Plan:
         settings, grid = request.settings(), network.grid
         # With a test period given, even its length must not shape the model.
         usable = network.last_reading + 1
-        if test_from is not None:
-            usable = min(usable, int(grid.ceil([grid.parse(test_from)])[0]))
+        if (test_start := first_from(grid, test_from)) is not None:
+            usable = min(usable, test_start)
         horizon = request.horizon or usual_horizon(grid, usable)
         split = Split.choose(network, horizon, validation_from, test_from)
         window = request.window or max(

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from stgnn.errors import StgnnError
+from stgnn.forecasting.plan import LEADING_MODEL
 from stgnn.forecasting.workbench import Trial, Workbench
 from stgnn.models import MODELS
 from stgnn.models.contract import ModelSettings
@@ -19,10 +20,10 @@ from stgnn.training.hardware import load_optimisers
 log = logging.getLogger(__name__)
 
 FREE = ("last-value", "seasonal-naive", "seasonal-profile")
-TRIAL_SHARES = {"ridge": 0.02, "graph-wavenet": 0.09, "stid": 0.04, "boosted-trees": 0.12}
+TRIAL_SHARES = {"ridge": 0.02, LEADING_MODEL: 0.09, "stid": 0.04, "boosted-trees": 0.12}
 """Of the budget for choosing."""
 LEAST_TRIAL_SECONDS = 1.0
-TWIN = "graph-wavenet, no graph"
+TWIN = f"{LEADING_MODEL}, no graph"
 MOST_SENSORS_FOR_A_LEARNED_GRAPH = 1000
 FINALS, MOST_FINALS = 2, 4
 """Runs that share the rest of the time. More follow if these end early."""
@@ -96,7 +97,7 @@ class _Contest:
                 log.warning("There was no time to try %s. Raise --time-limit.", name)
                 continue
             trial = self._run(name, settings := self._settings(name), self._slice(share), name)
-            if trial and name == "graph-wavenet" and self._mixes_sensors(settings):
+            if trial and name == LEADING_MODEL and self._mixes_sensors(settings):
                 # The same number of steps, so that the graph is the only difference.
                 same = Budget(self._slice(share).deadline, trial.steps)
                 self._run(name, settings.changed(spatial="none"), same, TWIN)
@@ -120,14 +121,14 @@ class _Contest:
         trials = {trial.label: trial for trial in self.trials}
         if TWIN not in trials or not trials[TWIN].error:
             return {}
-        linked, twin = trials["graph-wavenet"], trials[TWIN]
+        linked, twin = trials[LEADING_MODEL], trials[TWIN]
         gain = 1 - linked.error / twin.error
         verdict = "made no clear difference"
         if abs(gain) >= CLEAR_GAIN and self._differ_throughout(linked, twin):
             verdict = "helped" if gain > 0 else "did not help"
         return {
             "graph_gain": gain,
-            "graph_verdict": f"The graph {verdict}: after the same steps, graph-wavenet had a "
+            "graph_verdict": f"The graph {verdict}: after the same steps, {LEADING_MODEL} had a "
             f"validation MAE of {linked.error:.4g} with it and {twin.error:.4g} "
             "without.",
         }
@@ -149,7 +150,7 @@ class _Contest:
         """The user's changes are to the networks, and only `spatial=none` reaches the others."""
         kind, request = MODELS[name], self.bench.plan.request
         changes = dict(request.changes)
-        if name != "graph-wavenet":
+        if name != LEADING_MODEL:
             shared = changes.keys() - {"spatial"} if issubclass(kind, NeuralModel) else set()
             shared |= {"covariates"} | ({"spatial"} if changes.get("spatial") == "none" else set())
             changes = {

@@ -53,9 +53,8 @@ class Workbench:
         # What a model may learn from ends here, whatever later code asks for.
         self.network = network.before(self.stop)
         self.graph = ModelGraph.fit(self.network, self.split.validation)
-        self.graph.over(
-            network, self.split.end - 1, self.split.end
-        )  # Fails now if edges end early.
+        # Edges that end before the readings do are to fail now, and not after training.
+        self.graph.over(network, self.split.end - 1, self.split.end)
         self.links = self.graph.links(plan.grid.time(self.split.test))
         self.seconds_per_row = 0.0
         """What it took to prepare the inputs of one step of time."""
