@@ -3,27 +3,20 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Option
 
 from stgnn.cli.console import Json, notes, print_json, results
+from stgnn.cli.options import Data, Model, Quantiles
 from stgnn.cli.views import show_backtest, show_forecast
 from stgnn.errors import StgnnError
 
-ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A folder from `stgnn train`.")]
-Data = Annotated[
-    list[Path],
-    Argument(metavar="DATA...", help="A network, or files like those the model was trained from."),
-]
 Out = Annotated[
     Path | None, Option(metavar="FILE", help="Write the forecasts: .csv, .parquet or .nc.")
-]
-Quantiles = Annotated[
-    list[float] | None, Option(metavar="Q", help="A quantile beside 0.1 and 0.9. Repeat for more.")
 ]
 
 
 def forecast(
-    model: ModelFolder,
+    model: Model,
     data: Data,
     at: Annotated[
         str | None,
@@ -64,7 +57,7 @@ def forecast(
 
 
 def backtest(
-    model: ModelFolder,
+    model: Model,
     data: Data,
     start: Annotated[
         str | None, Option("--from", metavar="TIME", help="The first valid time to score.")

@@ -12,6 +12,16 @@ OWN_OPTIONS = {"model", "seed", "out", "time_limit", "max_steps", "validation_fr
 OWN_OPTIONS |= {"seeds", "folds", "twin", "trials"}
 
 Network = Annotated[Path, Argument(metavar="NETWORK", help="A folder from `stgnn ingest`.")]
+Model = Annotated[
+    str, Argument(metavar="MODEL", help="A folder from `stgnn train`, or models:/NAME@champion.")
+]
+Data = Annotated[
+    list[Path],
+    Argument(metavar="DATA...", help="A network, or files like those the model was trained from."),
+]
+Quantiles = Annotated[
+    list[float] | None, Option(metavar="Q", help="A quantile beside 0.1 and 0.9. Repeat for more.")
+]
 Preset = Annotated[str, Option(metavar="tuned|paper", help="Sizes, inputs and recipe.")]
 Horizon = Annotated[int | None, Option(metavar="STEPS", help="How far to forecast.")]
 Window = Annotated[int | None, Option(metavar="STEPS", help="Recent readings to use.")]

@@ -1,0 +1,1 @@
+"""Work that a scheduler runs: batch forecasts, monitoring and pipelines."""
