@@ -77,9 +77,14 @@ class _Product(torch.autograd.Function):
         return ctx.operator._outgoing.times(weight, gradient), by_weight, None
 
 
+def shares(graph: DGLGraph, scores: Tensor) -> Tensor:
+    """The softmax of scores (links, groups) over the links into each sensor."""
+    return dgl.ops.edge_softmax(graph, scores.float().contiguous())
+
+
 def attend(graph: DGLGraph, scores: Tensor, x: Tensor) -> Tensor:
     """Average x (sensors, groups, channels) by the softmax of scores (links, groups) at targets."""
     # DGL does not follow autocast, and is slower in bfloat16.
     with torch.autocast(x.device.type, enabled=False):
-        attention = dgl.ops.edge_softmax(graph, scores.float().contiguous())
+        attention = shares(graph, scores)
         return dgl.ops.u_mul_e_sum(graph, x.float(), attention.unsqueeze(-1)).to(x.dtype)

@@ -11,10 +11,12 @@ from torch import Tensor, nn
 from stgnn.features.pipeline import Features, Needs
 from stgnn.features.seasons import Season
 from stgnn.features.task import Task
+from stgnn.graphs.builders import Links
 from stgnn.graphs.graph import GraphSequence
 from stgnn.models.neural import PAPER, NeuralModel, NeuralSettings
 from stgnn.nn.attention import AttendedCheb, SensorAttention, attend_over_sensors
 from stgnn.nn.inputs import Inputs, in_patches
+from stgnn.nn.link_weights import WeighsLinks, as_links
 from stgnn.nn.spatial.block import BlockSpec
 from stgnn.nn.temporal import TimeConv
 
@@ -134,11 +136,13 @@ class Branch(nn.ModuleList):
         return x.flatten(2)
 
 
-class Layer(nn.Module):
+class Layer(WeighsLinks):
     """LayerNorm(ReLU(Conv(ReLU(G)) + Linear(x))), with G the attended graph convolution of x.
 
     Only Chebyshev matrices can mask the attention S. Any other block gives Block(x) + Linear(S x).
     """
+
+    weighs_by = "spatial attention"
 
     def __init__(
         self, in_channels: int, steps: int, stride: int, settings: ASTGCNSettings, blocks: BlockSpec
@@ -171,3 +175,13 @@ class Layer(nn.Module):
                 mixed = mixed + self.attended(attend_over_sensors(attention, x))
         residual = self.residual(x.index_select(2, torch.from_numpy(self.kept)))
         return self.norm((self.temporal(mixed.relu()) + residual).relu_())
+
+    def weighed_links(self, graphs: GraphSequence, x: Tensor) -> Links | None:
+        """The attention between the pairs of sensors that the mask lets through."""
+        if not self.attention:
+            return None
+        attention = self.attention(x).mean(0)
+        if self.masked:
+            attention = attention * self.masked.reach(graphs)
+        target, source = attention.nonzero().T
+        return as_links(source, target, attention[target, source])

@@ -63,6 +63,11 @@ class AttendedCheb(nn.Module):
         steps = [self._terms(graphs.at(t), attention, x[:, :, [t]]) for t in range(x.shape[2])]
         return self.mix([itself, *(torch.cat(term, dim=2) for term in zip(*steps, strict=True))])
 
+    def reach(self, graphs: GraphSequence) -> Tensor:
+        """(to, from): whether the attention between two sensors has any effect."""
+        matrices = [graph.derived(_matrices, self.hops) for graph in graphs.snapshots.values()]
+        return torch.cat(matrices).any(0).fill_diagonal_(True)
+
     def _terms(self, graphs: GraphSequence, attention: Tensor, x: Tensor) -> list[Tensor]:
         keys = graphs.in_force[:1] if len(set(graphs.in_force)) == 1 else graphs.in_force
         matrices = torch.stack(

@@ -2,9 +2,11 @@ import torch
 from torch import Tensor, nn
 
 from stgnn.errors import StgnnError
+from stgnn.graphs.builders import Links
 from stgnn.graphs.graph import Graph
 from stgnn.graphs.partitions import partition
 from stgnn.graphs.propagation import Operator
+from stgnn.nn.link_weights import WeighsLinks, as_links
 from stgnn.nn.spatial.block import BlockSpec, SpatialBlock
 
 
@@ -37,8 +39,10 @@ class PartitionConv(SpatialBlock):
         return sum(rest, first)
 
 
-class LinkImportance(nn.Module):
+class LinkImportance(WeighsLinks):
     """A factor for each pair of sensors seen in training, and 1 for any other pair."""
+
+    weighs_by = "importance"
 
     def __init__(self, seen: Operator) -> None:
         super().__init__()
@@ -51,6 +55,9 @@ class LinkImportance(nn.Module):
         place = torch.searchsorted(self.pairs, pairs)
         change = nn.functional.pad(self.change, (0, 1)).index_select(0, place)
         return 1 + change * (self.pairs[place] == pairs)
+
+    def weighed_links(self, links: Operator) -> Links:
+        return as_links(links.source, links.target, self.forward(links))
 
 
 def _pairs(links: Operator) -> Tensor:
