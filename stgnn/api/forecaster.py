@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from stgnn.api.promotion import Candidacy
 from stgnn.errors import StgnnError
 from stgnn.forecasting import folder
 from stgnn.forecasting.backtest import backtest
@@ -24,7 +25,10 @@ from stgnn.ingest.read import read, read_like
 from stgnn.network.grid import Time
 from stgnn.network.network import SensorNetwork
 from stgnn.tables import table_writer
+from stgnn.tracking.history import run_of
 from stgnn.tracking.runs import Run
+from stgnn.tracking.sources import ModelSource, is_uri, locate
+from stgnn.tracking.versions import Registration
 from stgnn.training.budget import Budget
 from stgnn.training.events import Listener
 
@@ -63,7 +67,11 @@ class Forecaster:
         )
         self.request.settings()
         self.run_id: str | None = None
-        """The MLflow run of the last `fit`."""
+        """The MLflow run of the last `fit`, or of the URI that was loaded."""
+        self.origin: ModelSource | None = None
+        """Where it was loaded from or last saved."""
+        self.registration: Registration | None = None
+        """What came of the last `fit(register=...)`. None if the store failed."""
         self._fitted: FittedModel | None = None
 
     def fit(
@@ -75,6 +83,7 @@ class Forecaster:
         time_limit: float | None = None,
         max_steps: int | None = None,
         out: File | None = None,
+        register: str | None = None,
         track: bool = True,
         listeners: Sequence[Listener] = (),
         started: float | None = None,
@@ -83,22 +92,26 @@ class Forecaster:
 
         `time_limit` is in seconds from `started` (on `time.monotonic`), by default from now.
         `max_steps` alone makes the result repeat exactly. The model is saved at `out`, if given,
-        before it is logged to MLflow.
+        before it is logged to MLflow. `register` makes it a version of that name, and the champion
+        if there is none or it beats the one there is.
         """
         started = started or time.monotonic()
         limits = Limits.checked({"time_limit": time_limit, "max_steps": max_steps})
         check_model_target(out)
         network = as_network(network)
+        candidacy = Candidacy.open(register)
         plan = Plan.make(network, self.request, limits, validation_from, test_from)
         log.info("%s", plan)
         deadline = plan.limits.time_limit and started + plan.limits.time_limit - CLOSING_SECONDS
-        with Run(network, plan, enabled=track) as run:
+        with Run(network, plan, enabled=track or register is not None) as run:
             check_model_target(out)  # MLflow may just have made its store there.
             fitted = fit(network, plan, Budget(deadline, max_steps), [*listeners, run])
-            self._fitted, self.run_id = fitted, run.id
+            fitted = candidacy.signed(fitted)
+            self._fitted, self.run_id, self.origin = fitted, run.id, None
             if out is not None:
                 self.save(out)
-            run.log_model(fitted)
+            logged = run.log_model(fitted)
+        self.registration = candidacy.register(fitted, run.id if logged else None)
         return self
 
     def forecast(
@@ -152,16 +165,23 @@ class Forecaster:
 
     def save(self, path: File) -> None:
         folder.save(self.fitted, Path(path))
+        self.origin = ModelSource(Path(path), run_id=self.run_id)
 
     @classmethod
     def load(cls, path: File) -> Self:
-        fitted = folder.load(Path(path))
+        """Open a folder, `models:/NAME@ALIAS`, `models:/NAME/VERSION` or `runs:/ID/model`."""
+        origin = locate(path)
+        fitted = folder.load(origin.folder)
         asked = ("model", "preset", "horizon", "window", "country", "seed")
         forecaster = cls(
             **{name: fitted.training[name] for name in asked}, **fitted.training["changes"]
         )
-        forecaster._fitted = fitted
+        forecaster._fitted, forecaster.origin, forecaster.run_id = fitted, origin, origin.run_id
         return forecaster
+
+    def find_run(self) -> str | None:
+        """The id of the MLflow run that trained this model. For a folder, the store is asked."""
+        return self.run_id or (self.origin and run_of(self.origin))
 
     @property
     def fitted(self) -> FittedModel:
@@ -175,6 +195,8 @@ class Forecaster:
 
 def check_model_target(out: File | None) -> None:
     if out is not None:
+        if is_uri(out):
+            raise StgnnError(f"--out takes a folder, not {out}. --register NAME makes a version.")
         folder.MODEL_FORMAT.check_target(Path(out))
 
 

@@ -9,21 +9,28 @@ from stgnn.cli import network
 from stgnn.cli.console import Json, print_json, results
 from stgnn.cli.views import show_model
 from stgnn.folders import kind_of
+from stgnn.tracking.sources import locate
 
-Folder = Annotated[Path, Argument(metavar="NETWORK|MODEL", help="A folder that stgnn wrote.")]
+Folder = Annotated[
+    Path,
+    Argument(metavar="NETWORK|MODEL", help="A folder that stgnn wrote, or models:/NAME@champion."),
+]
 
 
 def inspect(folder: Folder, as_json: Json = False) -> None:
     """Show a network's health, or what a model is and how it scored."""
-    if kind_of(folder) != "model":
+    source = locate(folder)
+    if kind_of(source.folder) != "model":
         network.show_network(folder, as_json)
         return
     from stgnn.forecasting.folder import load
 
-    model = load(folder)
+    model = load(source.folder)
     if as_json:
-        print_json({"kind": "model", "path": str(folder)} | model.describe())
+        print_json({"kind": "model", "path": str(folder), "uri": source.uri} | model.describe())
     else:
+        if source.uri:
+            results.print(source.uri, style="bold")
         show_model(model)
 
 
@@ -36,6 +43,7 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write a network's readings as a long table, or a model's learned graph as an edge list."""
+    folder = locate(folder).folder
     if kind_of(folder) != "model":
         network.export(folder, out, as_json)
         return

@@ -1,13 +1,14 @@
 """`stgnn train`, `stgnn compare` and `stgnn tune`."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 from stgnn import cli
 from stgnn.cli import options, views
-from stgnn.cli.console import Json, print_json, results
+from stgnn.cli.console import Json, notes, print_json, results
 from stgnn.models import MODELS
 from stgnn.nn.spatial import BLOCKS
 
@@ -39,6 +40,10 @@ def train(
     batch_size: Annotated[int | None, Option(metavar="N", help="Windows in a step.")] = None,
     seed: options.Seed = 0,
     changes: options.Changes = None,
+    register: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Make it a version in MLflow, and the champion if it wins."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Train a model, score it on a test period, and save it.
@@ -67,13 +72,20 @@ def train(
             time_limit=time_limit,
             max_steps=max_steps,
             out=out,
+            register=register,
             listeners=[show],
             started=cli.STARTED,
         )
+    registration = forecaster.registration
     if as_json:
-        print_json({"out": str(out), "run_id": forecaster.run_id} | forecaster.inspect())
+        logged = {"run_id": forecaster.run_id, "registered": registration and vars(registration)}
+        print_json({"out": str(out)} | logged | forecaster.inspect())
     else:
         _show_trained(forecaster, out)
+    if register and not registration:
+        later = shlex.join(["stgnn", "models", register, "--add", str(out)])
+        notes.print(f"The model is saved. When the store is back, run: {later}", style="yellow")
+        raise Exit(1)
 
 
 def compare(
@@ -185,6 +197,8 @@ def _show_trained(forecaster: "Forecaster", out: Path | None) -> None:
     views.show_outcome(forecaster.fitted)
     if out:
         results.print(f"Saved the model at {out}, trained until {forecaster.fitted.trained_until}.")
+    if forecaster.registration:
+        results.print(str(forecaster.registration))
 
 
 def _records(table: "pd.DataFrame") -> list[dict[str, object]]:

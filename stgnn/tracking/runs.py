@@ -2,38 +2,27 @@
 
 import hashlib
 import json
-import logging
-import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import copy
+from importlib import import_module
 from pathlib import Path
+from shutil import copytree, ignore_patterns
 from tempfile import TemporaryDirectory
 from typing import Any, Self
-from urllib.parse import quote
 
-from filelock import FileLock
 from pandas.util import hash_pandas_object
 
+from stgnn.folders import LOCK
 from stgnn.forecasting import folder
 from stgnn.forecasting.fitted import FittedModel
 from stgnn.forecasting.plan import AUTO, Plan
 from stgnn.network.network import SensorNetwork
+from stgnn.tracking.history import DATA_TAG, MODEL_TAG, PARENT_TAG
+from stgnn.tracking.sources import ARTIFACT, model_fingerprint
+from stgnn.tracking.store import Store, or_warn
 from stgnn.training.events import Progress
 
-log = logging.getLogger(__name__)
-
-DATABASE, ARTIFACTS, EXPERIMENT = "mlflow.db", "mlartifacts", "stgnn"
-DEFAULTS = {
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "MLFLOW_CONFIGURE_LOGGING": "false",
-    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    # MLflow's own defaults retry a dead server for minutes.
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
-}
 FINGERPRINT_ROWS = 4096
 
 
@@ -46,9 +35,11 @@ class Run:
         self._curves: list[tuple[str, float, int, int]] = []
         self._many_stages = plan.request.model == AUTO
         if enabled:
-            with self._or_warn("This training is not logged"):
-                self._client, self._experiment = _connect()
-                self._tags = {"data_fingerprint": fingerprint(network)}
+            with or_warn("This training is not logged to MLflow"):
+                self._store = Store(create=True)
+                # Imported now, while the time limit can still allow for it.
+                import_module("stgnn.tracking.packaging")
+                self._tags = {DATA_TAG: fingerprint(network)}
                 self._open(plan)
 
     def child(self, plan: Plan, stopped_by: type[BaseException]) -> Self:
@@ -56,8 +47,8 @@ class Run:
         child = copy(self)
         child.id, child._curves, child._stopped_by = None, [], stopped_by
         if self.id is not None:
-            with self._or_warn("This trial is not logged"):
-                child._tags = self._tags | {"mlflow.parentRunId": self.id}
+            with or_warn("This trial is not logged to MLflow"):
+                child._tags = self._tags | {PARENT_TAG: self.id}
                 child._open(plan)
         return child
 
@@ -73,20 +64,16 @@ class Run:
 
     def log_result(self, validation_error: float, settings: dict[str, Any] | None = None) -> None:
         if self.id is not None:
-            with self._or_warn("The result was not logged"):
+            with or_warn("The result was not logged to MLflow"):
                 self._log(settings, [("best_validation_mae", validation_error, _now(), 0)])
 
-    def log_model(self, model: FittedModel) -> None:
-        if self.id is None:
-            return
-        with (
-            self._or_warn("The scores and the model were not logged"),
-            TemporaryDirectory() as draft,
-        ):
-            self.log_result(model.training["validation_mae"])
-            self._log(metrics=list(_scores(model)))
-            folder.save(model, Path(draft))
-            self._client.log_artifacts(self.id, draft, "model")
+    def log_model(self, model: FittedModel) -> bool:
+        """Returns whether the run now holds the model."""
+        if self.id is not None:
+            with or_warn("The scores and the model were not logged to MLflow"):
+                log_model(self._store, self.id, model)
+                return True
+        return False
 
     def __enter__(self) -> Self:
         return self
@@ -94,12 +81,12 @@ class Run:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         status = {None: "FINISHED", self._stopped_by: "KILLED"}.get(kind, "FAILED")
         if self.id is not None:
-            with self._or_warn("The curves were not logged"):
+            with or_warn("The curves were not logged to MLflow"):
                 self._log(metrics=self._curves)
-                self._client.set_terminated(self.id, status)
+                self._store.client.set_terminated(self.id, status)
 
     def _open(self, plan: Plan) -> None:
-        self.id = self._client.create_run(self._experiment, tags=self._tags).info.run_id
+        self.id = self._store.client.create_run(self._store.experiment, tags=self._tags).info.run_id
         self._log(plan.facts() | plan.settings.model_dump(mode="json"))
 
     def _log(
@@ -108,15 +95,31 @@ class Run:
         from mlflow.entities import Metric, Param
 
         params = [Param(name, str(value)) for name, value in (settings or {}).items()]
-        self._client.log_batch(self.id, [Metric(*metric) for metric in metrics or []], params)
+        self._store.client.log_batch(self.id, [Metric(*metric) for metric in metrics or []], params)
 
-    @staticmethod
-    @contextmanager
-    def _or_warn(loss: str) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # Stores raise all kinds: SQL, HTTP, files.
-            log.warning("%s to MLflow: %s", loss, str(error).partition("\n")[0] or repr(error))
+
+def log_model(store: Store, run_id: str, model: FittedModel) -> None:
+    """Add a model and its scores to a run. The tag comes last, so it marks a whole model."""
+    from mlflow.entities import Metric
+
+    from stgnn.tracking.packaging import write_pyfunc
+
+    store.client.log_batch(run_id, [Metric(*score) for score in _scores(model)])
+    with TemporaryDirectory() as draft:
+        own, pyfunc = Path(draft, "own"), Path(draft, "pyfunc")
+        folder.save(model, own)
+        write_pyfunc(model, pyfunc)
+        copytree(own, pyfunc, dirs_exist_ok=True, ignore=ignore_patterns(LOCK))
+        store.client.log_artifacts(run_id, str(pyfunc), ARTIFACT)
+        store.client.set_tag(run_id, MODEL_TAG, model_fingerprint(own))
+
+
+def log_untracked(store: Store, model: FittedModel) -> str:
+    """A run for a model whose training was not logged. Returns its id."""
+    run_id = store.client.create_run(store.experiment).info.run_id
+    log_model(store, run_id, model)
+    store.client.set_terminated(run_id)
+    return run_id
 
 
 def fingerprint(network: SensorNetwork) -> str:
@@ -133,27 +136,8 @@ def fingerprint(network: SensorNetwork) -> str:
     return digest.hexdigest()[:16]
 
 
-def _connect() -> tuple[Any, str]:
-    """The client and the experiment's id: in the working folder, unless MLflow points elsewhere."""
-    for name, value in DEFAULTS.items():
-        os.environ.setdefault(name, value)
-    import mlflow
-
-    def experiment(client: Any, artifacts: str | None) -> tuple[Any, str]:
-        name = os.environ.get("MLFLOW_EXPERIMENT_NAME", EXPERIMENT)
-        found = client.get_experiment_by_name(name)
-        return client, found.experiment_id if found else client.create_experiment(name, artifacts)
-
-    if mlflow.is_tracking_uri_set():
-        return experiment(mlflow.MlflowClient(), None)
-    here = Path.cwd()
-    # Two processes that create one store at once collide.
-    with FileLock(here / f"{DATABASE}.lock", timeout=60):
-        client = mlflow.MlflowClient(f"sqlite:///{quote(str(here / DATABASE))}")
-        return experiment(client, (here / ARTIFACTS).as_uri())
-
-
 def _scores(model: FittedModel) -> Iterator[tuple[str, float, int, int]]:
+    yield "best_validation_mae", model.training["validation_mae"], _now(), 0
     if model.held_out is None:
         return
     result = model.held_out.to_json(breakdowns=False)
