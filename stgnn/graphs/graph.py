@@ -19,9 +19,13 @@ Derived = TypeVar("Derived")
 class Graph:
     """One snapshot. A[i, j] is the weight of the link from i to j, so j is downstream of i."""
 
-    def __init__(self, snapshot: DGLGraph) -> None:
-        self.snapshot = snapshot
+    def __init__(
+        self, snapshot: DGLGraph, whole: "Graph | None" = None, sensors: Tensor | None = None
+    ) -> None:
+        self.snapshot, self._whole = snapshot, whole
         self.size: int = snapshot.num_nodes()
+        self.sensors = torch.arange(self.size) if sensors is None else sensors
+        """Each node's position in the whole graph."""
         self._derived: dict[Hashable, Any] = {}
 
     @classmethod
@@ -29,6 +33,16 @@ class Graph:
         snapshot = dgl.graph((source, target), num_nodes=size)
         snapshot.edata["weight"] = weight
         return cls(snapshot)
+
+    @property
+    def whole(self) -> "Graph":
+        """The graph that this one is a cluster of, or else itself."""
+        return self._whole or self
+
+    def among(self, sensors: Tensor) -> "Graph":
+        """The cluster of some nodes. It keeps the scales of the whole, to act like it inside."""
+        cluster = self.snapshot.subgraph(sensors, store_ids=False)
+        return Graph(cluster, self.whole, self.sensors[sensors])
 
     def derived(self, make: Callable[..., Derived], *options: Hashable) -> Derived:
         """`make(graph, *options)`, computed once. Blocks keep nothing of a graph themselves."""
@@ -40,9 +54,8 @@ class Graph:
     def adjacency(self) -> sparse.csr_array:
         """A, scaled so that the heaviest link between two sensors is 1, whatever its unit."""
         source, target = (ends.numpy() for ends in self.snapshot.edges())
-        weight = self.snapshot.edata["weight"].double().numpy()
-        heaviest = weight[source != target].max(initial=0) or 1
-        return sparse.csr_array((weight / heaviest, (source, target)), shape=(self.size,) * 2)
+        weight = self.snapshot.edata["weight"].double().numpy() / self.whole._heaviest
+        return sparse.csr_array((weight, (source, target)), shape=(self.size,) * 2)
 
     @cached_property
     def undirected(self) -> sparse.csr_array:
@@ -72,9 +85,20 @@ class Graph:
     @cached_property
     def laplacian(self) -> Operator:
         """2 L / lambda_max - I, with L = I - D^-1/2 W D^-1/2, for Chebyshev polynomials."""
-        identity = sparse.eye_array(self.size)
-        laplacian = identity - _normalised(self.undirected)
-        return operator(2 * laplacian / _largest_eigenvalue(laplacian) - identity)
+        scaled = 2 * self._unscaled_laplacian() / self.whole._lambda_max
+        return operator(scaled - sparse.eye_array(self.size))
+
+    @cached_property
+    def _heaviest(self) -> float:
+        source, target = self.snapshot.edges()
+        return float(self.snapshot.edata["weight"][source != target].numpy().max(initial=0)) or 1
+
+    @cached_property
+    def _lambda_max(self) -> float:
+        return _largest_eigenvalue(self._unscaled_laplacian())
+
+    def _unscaled_laplacian(self) -> sparse.sparray:
+        return sparse.eye_array(self.size) - _normalised(self.undirected)
 
 
 @dataclass(frozen=True)
@@ -91,12 +115,17 @@ class GraphSequence:
         """The snapshots at some steps of the window."""
         return GraphSequence(self.snapshots, self.in_force[:, steps], self.sensors)
 
+    def among(self, sensors: Tensor) -> "GraphSequence":
+        """The snapshots of a cluster of the nodes."""
+        snapshots = {key: graph.among(sensors) for key, graph in self.snapshots.items()}
+        return GraphSequence(snapshots, self.in_force, self.sensors[sensors])
+
     def convolve(self, block: Callable[[Graph, Tensor], Tensor], x: Tensor) -> Tensor:
         """Run a block on (sensors, batch[, time], channels), once for each snapshot in force."""
         keys = self.in_force.ravel()
         if (keys == keys[0]).all():
             return block(self.snapshots[keys[0]], x)
-        order = torch.from_numpy(keys.argsort(kind="stable"))
+        order = torch.from_numpy(keys.argsort(kind="stable")).to(x.device)
         distinct, counts = np.unique(keys, return_counts=True)
         groups = x.flatten(1, -2).index_select(1, order).split(counts.tolist(), dim=1)
         mixed = [block(self.snapshots[k], group) for k, group in zip(distinct, groups, strict=True)]

@@ -1,11 +1,13 @@
-"""Ways to divide each sensor's neighbourhood into subsets that get separate weights."""
+"""Ways to divide a graph: each neighbourhood into subsets, and the sensors into regions."""
 
 from typing import Literal
 
 import numpy as np
 import torch
 from scipy import sparse
+from torch import Tensor
 
+from stgnn.graphs.backend import metis
 from stgnn.graphs.graph import Graph, operator, without_loops
 from stgnn.graphs.propagation import Operator
 
@@ -34,15 +36,24 @@ def partition(graph: Graph, strategy: Strategy, hops: int, centre: int | None) -
     around = operator(graph.undirected + itself).averaging()
     if strategy == "uniform":
         return [around]
-    depth = torch.from_numpy(_hops_to_centre(graph.undirected, centre))
+    depth = torch.from_numpy(graph.whole.derived(_hops_to_centre, centre))[graph.sensors]
     outward = depth[around.source] - depth[around.target]
     return [around.where(keep) for keep in (outward == 0, outward < 0, outward > 0)]
 
 
-def _hops_to_centre(links: sparse.csr_array, centre: int | None) -> np.ndarray:
+def regions(graph: Graph, size: int) -> Tensor:
+    """A number for each sensor, shared by about `size` sensors that have few links to the rest."""
+    count, links = -(-graph.size // size), operator(graph.undirected)
+    if count == 1 or size == 1 or not len(links.weight):
+        return torch.arange(graph.size) * count // graph.size
+    return metis(links.graph, count)
+
+
+def _hops_to_centre(graph: Graph, centre: int | None) -> np.ndarray:
     """A component's centre is the middle of its longest path, found by two sweeps."""
     from scipy.sparse.csgraph import connected_components, dijkstra
 
+    links = graph.undirected
     component = connected_components(links, directed=False)[1]
 
     def hops_from(starts: np.ndarray) -> np.ndarray:

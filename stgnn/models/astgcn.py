@@ -30,6 +30,10 @@ class ASTGCNSettings(NeuralSettings):
     """Horizon-long segments in the daily branch. 0 leaves the branch out."""
     weeks: NonNegativeInt = 1
 
+    @property
+    def trains_on_clusters(self) -> bool:
+        return not self.mixes_sensors
+
     def usual_window(self, horizon: int) -> int:
         return super().usual_window(horizon) if self.rich else 2 * horizon
 
@@ -86,7 +90,10 @@ class ASTGCN(NeuralModel):
         parts += [
             out(x).unflatten(-1, self.shape) for out, x in zip(self.outs, states, strict=True)
         ]
-        return parts[0] if self.fusion is None else (torch.stack(parts, -1) * self.fusion).sum(-1)
+        if self.fusion is None:
+            return parts[0]
+        fusion = self.fusion.index_select(0, inputs.graphs.sensors.to(self.fusion.device))
+        return (torch.stack(parts, -1) * fusion).sum(-1)
 
     @classmethod
     def needs(cls, settings: ASTGCNSettings, task: Task) -> Needs:  # type: ignore[override]

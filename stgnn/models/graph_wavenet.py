@@ -1,8 +1,7 @@
 """Graph WaveNet (Wu, Pan, Long, Jiang and Zhang, 2019)."""
 
-from functools import partial
 from itertools import count
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 import torch
@@ -12,19 +11,24 @@ from torch.nn.functional import pad
 
 from stgnn.features.pipeline import Features
 from stgnn.features.task import Task
+from stgnn.graphs.builders import Links
 from stgnn.graphs.graph import GraphSequence
 from stgnn.models.neural import PAPER, NeuralModel, NeuralSettings
-from stgnn.nn.adaptive import AdaptiveAdjacency, dense_product
+from stgnn.nn.adaptive import AdaptiveAdjacency, LearnedLinks
 from stgnn.nn.inputs import Inputs
 from stgnn.nn.layers import BatchNorm, Dropout, JoinedLinear
 from stgnn.nn.spatial.block import BlockSpec, NoMixing
-from stgnn.nn.spatial.diffusion import powers
+
+MOST_SENSORS_IN_ONE_REGION, USUAL_REGION = 1000, 64
 
 
 class WaveNetSettings(NeuralSettings):
     adjacency: Literal["both", "given", "learned"] = "both"
     rank: PositiveInt = 10
     """Of the learned adjacency."""
+    region: PositiveInt | None = None
+    """The learned adjacency links sensors within regions of about this many. Unset, a network of
+    up to 1,000 sensors is one region, and a larger one gets regions of 64."""
     stacks: PositiveInt = 1
     """Each is a run of layers with dilations 1, 2, 4, ..., as long as the window needs."""
     skip: PositiveInt = 64
@@ -34,6 +38,10 @@ class WaveNetSettings(NeuralSettings):
     @property
     def learns_graph(self) -> bool:
         return self.mixes_sensors and self.adjacency != "given"
+
+    def for_network(self, sensors: int) -> Self:
+        large = self.region is None and sensors > MOST_SENSORS_IN_ONE_REGION
+        return self.changed(region=USUAL_REGION) if large else self
 
 
 class GraphWaveNet(NeuralModel):
@@ -60,7 +68,7 @@ class GraphWaveNet(NeuralModel):
         self.mixers = nn.ModuleList(GraphStep(settings, self.blocks) for _ in dilations[1:])
         self.adaptive = None
         if settings.learns_graph:
-            self.adaptive = AdaptiveAdjacency(len(self.task.sensors), settings.rank)
+            self.adaptive = AdaptiveAdjacency(self.blocks, settings.rank, settings.region)
         self.skip = nn.Linear(len(dilations) * channels, settings.skip)
         self.head = self.make_head(settings.skip)
 
@@ -78,12 +86,20 @@ class GraphWaveNet(NeuralModel):
         return self.head(self.skip(torch.cat(skips, dim=-1)).relu_(), inputs)
 
     def learned_graph(self) -> Tensor | None:
+        if (links := self.learned_links(sensors := len(self.task.sensors))) is None:
+            return None
+        source, target, weight = map(torch.from_numpy, links)
+        return weight.new_zeros(sensors, sensors).index_put((target, source), weight)
+
+    def learned_links(self, neighbours: int) -> Links | None:
         everyone = torch.arange(len(self.task.sensors))
-        return None if self.adaptive is None else self.adaptive(everyone).detach()
+        return None if self.adaptive is None else self.adaptive(everyone).heaviest(neighbours)
 
     @classmethod
     def memory(cls, settings: WaveNetSettings, task: Task, links: int) -> float:
-        learned = 4 * 8 * len(task.sensors) ** 2 if settings.learns_graph else 0
+        sensors = len(task.sensors)
+        region = min(sensors, settings.for_network(sensors).region or sensors)
+        learned = 4 * 8 * sensors * region if settings.learns_graph else 0
         return super().memory(settings, task, links) * settings.stacks + learned
 
 
@@ -116,11 +132,11 @@ class GraphStep(nn.Module):
         self.norm = BatchNorm(channels) if settings.batch_norm else nn.Identity()
 
     def forward(
-        self, graphs: GraphSequence, learned: Tensor | None, x: Tensor, residual: Tensor
+        self, graphs: GraphSequence, learned: LearnedLinks | None, x: Tensor, residual: Tensor
     ) -> Tensor:
         mixed = graphs.convolve(self.given, x)
         if learned is not None:
-            mixed = mixed + self.learned([*powers(partial(dense_product, learned), x, self.hops)])
+            mixed = mixed + self.learned(learned.powers(x, self.hops))
         return self.norm(self.dropout(mixed) + residual)
 
 

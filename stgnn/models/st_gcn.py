@@ -19,6 +19,10 @@ class PartitionedSettings(NeuralSettings):
     layers: PositiveInt = 2
     batch_norm: bool = False
 
+    @property
+    def trains_on_clusters(self) -> bool:
+        return not self.batch_norm
+
 
 class PartitionedSTGCN(NeuralModel):
     """Graph convolutions over partitioned neighbourhoods, each followed by a temporal one.

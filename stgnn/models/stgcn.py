@@ -27,6 +27,10 @@ class STGCNSettings(NeuralSettings):
         return 2 * self.layers * (self.kernel - 1)
 
     @property
+    def trains_on_clusters(self) -> bool:
+        return not (self.norm_over_sensors and self.mixes_sensors)
+
+    @property
     def least_window(self) -> int:
         return self.steps_lost * (self.patch if self.rich else 1) + 1
 

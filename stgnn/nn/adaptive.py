@@ -1,23 +1,86 @@
 """A graph that is learned with the forecast."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor, nn
 
+from stgnn.graphs.builders import Links
+from stgnn.graphs.partitions import regions
+from stgnn.nn.link_weights import as_links
+from stgnn.nn.spatial.block import BlockSpec
+
+
+@dataclass(frozen=True)
+class LearnedLinks:
+    """A dense matrix among the sensors of each region."""
+
+    weights: Tensor
+    """(region, to, from). Spare seats send nothing."""
+    seated: Tensor | None = None
+    """(region, seat): the sensor in each. Unset, one region holds all the sensors in order."""
+    seats: Tensor | None = None
+    """The seat of each sensor, counted across the regions."""
+
+    def powers(self, x: Tensor, hops: int) -> list[Tensor]:
+        """[A x, ..., A^hops x], over the sensors of (sensors, ...)."""
+        walk, walks = x if self.seated is None else x.index_select(0, self.seated.flatten()), []
+        for _ in range(hops):
+            walk = self.weights @ walk.reshape(*self.weights.shape[:2], -1)
+            rows = walk.view(-1, *x.shape[1:])
+            walks.append(rows if self.seats is None else rows.index_select(0, self.seats))
+        return walks
+
+    def heaviest(self, neighbours: int) -> Links:
+        """Up to `neighbours` links into each sensor."""
+        size = self.weights.shape[1]
+        weight, seat = self.weights.flatten(0, 1).topk(min(neighbours, size))
+        if self.seated is not None and self.seats is not None:
+            weight, seat = weight[self.seats], seat[self.seats]
+            seat = self.seated[self.seats // size].gather(1, seat)
+        target = torch.arange(len(seat))[:, None].expand_as(seat)
+        links = as_links(seat.flatten(), target.flatten(), weight.flatten())
+        return links.where(links.weight > 0)
+
 
 class AdaptiveAdjacency(nn.Module):
-    """Graph WaveNet's softmax(ReLU(E1 E2^T)). Row j holds the weights of the links into j."""
+    """Graph WaveNet's softmax(ReLU(E1 E2^T)). Row j holds the weights of the links into j.
 
-    def __init__(self, sensors: int, rank: int) -> None:
+    With `region`, the given graph is cut into parts of about that many sensors, and the softmax
+    runs within each. Time and memory then grow in step with the sensors, and a sensor hears the
+    same others in a cluster as in the whole network.
+    """
+
+    regions: Tensor
+
+    def __init__(self, spec: BlockSpec, rank: int, region: int | None = None) -> None:
         super().__init__()
-        self.as_target = nn.Parameter(torch.randn(sensors, rank))
-        self.as_source = nn.Parameter(torch.randn(sensors, rank))
+        self.spec, self.region = spec, region
+        self.as_target = nn.Parameter(torch.randn(len(spec.sensors), rank))
+        self.as_source = nn.Parameter(torch.randn(len(spec.sensors), rank))
+        # Cut on first use, since a stored model brings its own.
+        self.register_buffer("regions", torch.full((len(spec.sensors),), -1) if region else None)
 
-    def forward(self, sensors: Tensor) -> Tensor:
-        with torch.autocast(sensors.device.type, enabled=False):
-            targets = self.as_target.index_select(0, sensors)
-            return (targets @ self.as_source.index_select(0, sensors).T).relu().softmax(dim=1)
+    def forward(self, sensors: Tensor) -> LearnedLinks:
+        """Among some of the model's sensors."""
+        device = self.as_target.device
+        targets = self.as_target.index_select(0, sensors.to(device))
+        sources = self.as_source.index_select(0, sensors.to(device))
+        with torch.autocast(device.type, enabled=False):
+            if not self.region:
+                return LearnedLinks((targets @ sources.T).relu().softmax(dim=1)[None])
+            if self.regions[0] < 0:
+                self.regions.copy_(regions(self.spec.graph(), self.region))
+            seated, seats = (it.to(device) for it in _seat(self.regions.cpu()[sensors.cpu()]))
+            spare, seated = seated < 0, seated.clamp(min=0)
+            scores = (targets[seated] @ sources[seated].mT).relu()
+            weights = scores.masked_fill(spare[:, None], -torch.inf).softmax(dim=2)
+            return LearnedLinks(weights, seated, seats)
 
 
-def dense_product(matrix: Tensor, x: Tensor) -> Tensor:
-    """matrix @ x, over the sensors of (sensors, ...)."""
-    return (matrix @ x.flatten(1)).view(x.shape)
+def _seat(region: Tensor) -> tuple[Tensor, Tensor]:
+    """The sensor in each seat of each region, or -1, and the seat of each sensor."""
+    sizes, order = region.unique(return_counts=True)[1], region.argsort(stable=True)
+    taken = torch.arange(int(sizes.max())) < sizes[:, None]
+    seated = torch.full(taken.shape, -1).masked_scatter(taken, order)
+    return seated, taken.flatten().nonzero().flatten()[order.argsort()]

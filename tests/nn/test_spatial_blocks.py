@@ -154,7 +154,10 @@ def test_a_link_that_training_never_saw_has_importance_one():
     longer[0, 5] = 1
     upstream = partition(graph_of(longer), "flow", 2, None)[1]
     is_new = (upstream.source == 0) & (upstream.target == 5)
-    assert block.importance[1](upstream).tolist() == torch.where(is_new, 1, 5).tolist()
+    assert (
+        block.importance[1](graph_of(longer), upstream).tolist()
+        == torch.where(is_new, 1, 5).tolist()
+    )
 
 
 @pytest.mark.parametrize("variational", [False, True])

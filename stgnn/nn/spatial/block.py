@@ -43,6 +43,11 @@ class BlockSpec:
     """(source, target) of each link seen in training, for blocks with a weight for each."""
     bias: bool = True
 
+    def graph(self) -> Graph:
+        """The links seen in training, all of one weight."""
+        source, target = self.links
+        return Graph.from_links(source, target, torch.ones(len(source)), len(self.sensors))
+
     def build(self, in_channels: int, out_channels: int, *, bias: bool = True) -> "SpatialBlock":
         return BLOCKS[self.settings.spatial](in_channels, out_channels, replace(self, bias=bias))
 

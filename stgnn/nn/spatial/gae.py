@@ -51,6 +51,7 @@ def link_loss(graph: Graph, z: Tensor) -> Tensor:
     unlinked = drawn[~torch.isin(drawn, linked) & (drawn % (graph.size + 1) != 0)]
 
     def logits(pairs: Tensor) -> Tensor:
+        pairs = pairs.to(z.device)
         ends = z.index_select(0, pairs // graph.size), z.index_select(0, pairs % graph.size)
         return (ends[0] * ends[1]).sum(-1)
 

@@ -30,15 +30,15 @@ class GraphAttention(SpatialBlock, WeighsLinks):
         self.as_target = nn.Parameter(nn.init.xavier_uniform_(torch.empty(self.heads, width)))
 
     def forward(self, graph: Graph, x: Tensor) -> Tensor:
-        links = graph.looped
+        links = graph.looped.on(x.device)
         z = self.project(x).unflatten(-1, (self.heads, -1))
-        mixed = attend(links.graph, self._scores(links, z), z.flatten(1, -2))
+        mixed = attend(links, self._scores(links, z), z.flatten(1, -2))
         return mixed.view(*x.shape[:-1], -1)[..., : self.out_channels]
 
     def weighed_links(self, graph: Graph, x: Tensor) -> Links:
-        links = graph.looped
+        links = graph.looped.on(x.device)
         scores = self._scores(links, self.project(x).unflatten(-1, (self.heads, -1)))
-        return as_links(links.source, links.target, shares(links.graph, scores).mean(1))
+        return as_links(links.source, links.target, shares(links, scores).mean(1))
 
     def _scores(self, links: Operator, z: Tensor) -> Tensor:
         sent = (z * self.as_source).sum(-1).flatten(1).index_select(0, links.source)

@@ -25,17 +25,17 @@ class PartitionConv(SpatialBlock):
             raise StgnnError(f'The centre "{settings.centre}" is not a sensor of the network.')
         centre = None if settings.centre is None else spec.sensors.index(settings.centre)
         self.options = settings.partition, settings.hops, centre
-        source, target = spec.links
-        seen = Graph.from_links(source, target, torch.ones(len(source)), len(spec.sensors))
-        subsets = partition(seen, *self.options)
+        subsets = partition(seen := spec.graph(), *self.options)
         self.maps = nn.ModuleList(nn.Linear(in_channels, out_channels, spec.bias) for _ in subsets)
-        self.importance = nn.ModuleList(LinkImportance(subset) for subset in subsets)
+        self.importance = nn.ModuleList(LinkImportance(seen, subset) for subset in subsets)
 
     def forward(self, graph: Graph, x: Tensor) -> Tensor:
         subsets = zip(
             graph.derived(partition, *self.options), self.maps, self.importance, strict=True
         )
-        first, *rest = (subset(linear(x), weigh(subset)) for subset, linear, weigh in subsets)
+        first, *rest = (
+            subset(linear(x), weigh(graph, subset)) for subset, linear, weigh in subsets
+        )
         return sum(rest, first)
 
 
@@ -44,21 +44,22 @@ class LinkImportance(WeighsLinks):
 
     weighs_by = "importance"
 
-    def __init__(self, seen: Operator) -> None:
+    def __init__(self, graph: Graph, seen: Operator) -> None:
         super().__init__()
-        self.pairs = torch.cat([_pairs(seen).sort().values, torch.tensor([2**62])])
+        self.pairs = torch.cat([_pairs(graph, seen).sort().values, torch.tensor([2**62])])
         # Held as the difference from 1, which is then where weight decay pulls it.
         self.change = nn.Parameter(torch.zeros(len(self.pairs) - 1))
 
-    def forward(self, links: Operator) -> Tensor:
-        pairs = _pairs(links)
+    def forward(self, graph: Graph, links: Operator) -> Tensor:
+        pairs = _pairs(graph, links)
         place = torch.searchsorted(self.pairs, pairs)
-        change = nn.functional.pad(self.change, (0, 1)).index_select(0, place)
-        return 1 + change * (self.pairs[place] == pairs)
+        place = place.where(self.pairs[place] == pairs, len(self.change)).to(self.change.device)
+        return 1 + nn.functional.pad(self.change, (0, 1)).index_select(0, place)
 
-    def weighed_links(self, links: Operator) -> Links:
-        return as_links(links.source, links.target, self.forward(links))
+    def weighed_links(self, graph: Graph, links: Operator) -> Links:
+        return as_links(links.source, links.target, self.forward(graph, links))
 
 
-def _pairs(links: Operator) -> Tensor:
-    return links.source * links.graph.num_nodes() + links.target
+def _pairs(graph: Graph, links: Operator) -> Tensor:
+    """A number for each link, the same in a cluster as in the whole graph."""
+    return graph.sensors[links.source] * graph.whole.size + graph.sensors[links.target]
