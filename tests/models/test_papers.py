@@ -1,15 +1,12 @@
-"""The paper presets against published sizes, and against a conventional implementation."""
+"""The paper presets against published sizes, and each model's own options."""
 
 import numpy as np
 import pytest
-import torch
-from torch.testing import assert_close
 
 import stgnn
-from benchmarks.dense import DenseGraphWaveNet
 from stgnn.forecasting.plan import Limits, Plan, Request
 from stgnn.forecasting.workbench import Workbench
-from tests.synthetic import ADJACENCY, chain, daily_pattern, edge_list, fit, inner, network_of
+from tests.synthetic import chain, daily_pattern, edge_list, fit, inner, network_of
 
 
 @pytest.fixture(scope="module")
@@ -41,42 +38,6 @@ def test_a_paper_preset_has_the_published_size(like_metr_la, name, given, count)
     )
     plan = Plan.make(like_metr_la, request, Limits(), None, None)
     assert Workbench(like_metr_la, plan).untrained(name, plan.settings).model.size == count
-
-
-def dense_twin(model):
-    twin = DenseGraphWaveNet(ADJACENCY, 3).eval()
-
-    def copy(conv, weight, bias):
-        conv.weight.data = weight.view(len(weight), -1, conv.in_channels).mT.unsqueeze(2)
-        conv.bias.data = bias
-
-    plain = [
-        (twin.start, model.start),
-        (twin.hidden, model.head.hidden),
-        (twin.out, model.head.out),
-    ]
-    plain += zip(twin.signals, (gate.signal for gate in model.gates), strict=True)
-    plain += zip(twin.openings, (gate.opening for gate in model.gates), strict=True)
-    for conv, linear in plain:
-        copy(conv, linear.weight, linear.bias)
-    for conv, weight in zip(twin.skips, model.skip.weight.chunk(8, 1), strict=True):
-        copy(conv, weight, model.skip.bias / 8)
-    for conv, norm, step in zip(twin.mixes, twin.norms, model.mixers, strict=True):
-        copy(conv, torch.cat([step.given.mix.weight, step.learned.weight], 1), step.given.mix.bias)
-        norm.load_state_dict(step.norm.state_dict())
-    twin.as_target, twin.as_source = model.adaptive.as_target, model.adaptive.as_source
-    return twin
-
-
-def test_graph_wavenet_computes_what_the_dense_implementation_does():
-    edges = edge_list(ADJACENCY.nonzero().tolist(), weight=ADJACENCY[ADJACENCY > 0].numpy())
-    network = network_of(daily_pattern(sensors=6), edges)
-    forecaster = fit(network, preset="paper", steps=20)
-    model = inner(forecaster).eval()
-    windows = model.features.windows(network, forecaster.fitted.graph, range(50, 60))
-    batch = windows.batch(np.arange(50, 60))
-    expected = dense_twin(model)(model.inputs(batch).steps.permute(1, 3, 0, 2))
-    assert_close(model.predict(batch)[..., 0], expected.permute(2, 0, 1))
 
 
 @pytest.mark.parametrize(

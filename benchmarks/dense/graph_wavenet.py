@@ -1,21 +1,18 @@
-"""Graph WaveNet as it is conventionally written: dense supports, 2-D convolutions and float32.
-
-The benchmark times it, and the tests check that stgnn computes the same function.
-"""
-
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, pad
+
+from benchmarks.dense.matrices import walks
 
 DILATIONS = [1, 2] * 4
 
 
 class DenseGraphWaveNet(nn.Module):
-    """From (batch, 2, sensors, 12) to (batch, horizon, sensors)."""
+    channels = 2
 
     def __init__(self, adjacency: Tensor, horizon: int) -> None:
         super().__init__()
-        self.supports = [a / a.sum(1, keepdim=True).clamp(1e-12) for a in (adjacency, adjacency.T)]
+        self.supports = walks(adjacency)
         self.as_target = nn.Parameter(torch.randn(len(adjacency), 10))
         self.as_source = nn.Parameter(torch.randn(len(adjacency), 10))
         self.start = nn.Conv2d(2, 32, 1)
@@ -29,7 +26,7 @@ class DenseGraphWaveNet(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         supports = [*self.supports, (self.as_target @ self.as_source.T).relu().softmax(1)]
-        x = self.start(pad(x, (1, 0)))
+        x = self.start(pad(x, (13 - x.shape[-1], 0)))
         skip = x.new_zeros(1)
         for layer in range(len(DILATIONS)):
             gated = self.signals[layer](x).tanh() * self.openings[layer](x).sigmoid()
