@@ -14,7 +14,6 @@ from stgnn.features.task import Task
 from stgnn.features.windows import Windows
 from stgnn.forecasting.intervals import Calibration
 from stgnn.forecasting.scores import Backtest
-from stgnn.graphs.builders import Links
 from stgnn.models.contract import Model
 from stgnn.network.grid import TimeGrid
 from stgnn.training.loop import in_batches
@@ -102,15 +101,12 @@ class FittedModel:
 
     def learned_edges(self, neighbours: int) -> pd.DataFrame:
         """The heaviest links into each sensor of the learned graph, as an edge list."""
-        graphs = (member.model.learned_graph() for member in self.members)
-        if (weights := next((graph for graph in graphs if graph is not None), None)) is None:
+        graphs = (member.model.learned_links(neighbours) for member in self.members)
+        if (links := next((graph for graph in graphs if graph is not None), None)) is None:
             raise StgnnError(
                 "This model learned no graph. graph-wavenet does, unless it has "
                 "--spatial none or --set adjacency=given."
             )
-        weight, source = weights.topk(min(neighbours, len(weights)), dim=1)
-        target = np.arange(len(weights)).repeat(source.shape[1])
-        links = Links(source.flatten().numpy(), target, weight.flatten().double().numpy())
         return links.named(self.graph.sensors.index)
 
     def describe(self) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import numpy as np
 from torch import Tensor
@@ -11,6 +11,7 @@ from stgnn.errors import unknown
 from stgnn.features.pipeline import Features, Needs
 from stgnn.features.task import Task
 from stgnn.features.windows import Batch
+from stgnn.graphs.builders import Links
 from stgnn.settings import Settings
 
 if TYPE_CHECKING:
@@ -32,6 +33,10 @@ class ModelSettings(Settings):
     @property
     def least_window(self) -> int:
         return 1
+
+    def for_network(self, sensors: int) -> Self:
+        """With the settings that depend on the size of the network filled in."""
+        return self
 
 
 class Trainer(Protocol):
@@ -102,8 +107,8 @@ class Model(ABC):
     def restore(self, tensors: dict[str, Tensor]) -> None:
         """Take back what `tensors` gave."""
 
-    def learned_graph(self) -> Tensor | None:
-        """(to, from): the weights of a graph that the model learned, if it has one."""
+    def learned_links(self, neighbours: int) -> Links | None:
+        """The heaviest links into each sensor of a graph that the model learned, if it has one."""
         return None
 
     @property

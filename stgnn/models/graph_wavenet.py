@@ -85,12 +85,6 @@ class GraphWaveNet(NeuralModel):
                 x = self.mixers[layer](graphs, learned, gated, x.index_select(2, taps[1::2]))
         return self.head(self.skip(torch.cat(skips, dim=-1)).relu_(), inputs)
 
-    def learned_graph(self) -> Tensor | None:
-        if (links := self.learned_links(sensors := len(self.task.sensors))) is None:
-            return None
-        source, target, weight = map(torch.from_numpy, links)
-        return weight.new_zeros(sensors, sensors).index_put((target, source), weight)
-
     def learned_links(self, neighbours: int) -> Links | None:
         everyone = torch.arange(len(self.task.sensors))
         return None if self.adaptive is None else self.adaptive(everyone).heaviest(neighbours)

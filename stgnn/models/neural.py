@@ -61,6 +61,11 @@ class NeuralSettings(ModelSettings, BlockSettings, Recipe, Augmentation):
     def mixes_sensors(self) -> bool:
         return self.spatial != "none"
 
+    @property
+    def trains_on_clusters(self) -> bool:
+        """False where a layer spans all the sensors."""
+        return True
+
     def usual_window(self, horizon: int) -> int:
         return 16 if self.rich else 12
 
