@@ -21,7 +21,7 @@ from stgnn.ingest.placing import OPEN_READINGS, Placer
 from stgnn.ingest.sentinels import mask_sentinels
 from stgnn.ingest.source import Source
 from stgnn.ingest.table import Table
-from stgnn.network.dataset import held_tables
+from stgnn.network.dataset import held_tables, variable_of
 from stgnn.network.grid import DAY, TimeGrid
 
 
@@ -75,7 +75,7 @@ def read_readings(given: Inputs, companions: Companions, context: Context) -> Re
         units = {"units": files.variables.units[name]} if name in files.variables.units else {}
         values = placed.values[:, 0] if shared else placed.values
         dimensions = ("time", "sensor")[: values.ndim]
-        readings.variables[name] = xr.Variable(dimensions, values, {"role": role, **units})
+        readings.variables[name] = variable_of(dimensions, values, role=role, **units)
         if placed.incomplete is not None:
             readings.incomplete[name] = placed.incomplete
         if placed.open_readings is not None:

@@ -1,5 +1,6 @@
 """The files of a stored network: blocks of readings, and tables. Each has a checksum."""
 
+import mmap
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
@@ -37,7 +39,13 @@ class Files:
         values = self._pinned[name] if name in self._pinned else self._map(name)
         if name not in self._verified:
             self._verify(name, np.ascontiguousarray(values).data)
-        return values
+        return np.asarray(values)
+
+    def release(self, name: str) -> None:
+        """Give back a pinned block's pages, which would count as the process's memory."""
+        mapping = self._pinned[name].base if name in self._pinned else None
+        if isinstance(mapping, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            mapping.madvise(mmap.MADV_DONTNEED)
 
     def table(self, name: str) -> pd.DataFrame:
         try:
@@ -45,7 +53,8 @@ class Files:
         except FileNotFoundError:
             raise self._gone(name) from None
         self._verify(name, content)
-        return pd.read_parquet(pa.BufferReader(content))
+        # `pd.read_parquet` would import all of Arrow's datasets.
+        return pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False).to_pandas()
 
     def add_block(self, values: np.ndarray) -> str:
         values = np.ascontiguousarray(values, dtype="<f8")
@@ -123,24 +132,35 @@ class BlockArray(BackendArray):
         self.dtype = np.dtype(np.float64)
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
-        support = indexing.IndexingSupport.BASIC
+        support = indexing.IndexingSupport.OUTER
         return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
 
     def _read(self, key: tuple[Any, ...]) -> np.ndarray:
-        wanted = range(self.shape[0])[key[0]]
-        if isinstance(wanted, int):
-            return np.asarray(self._rows(wanted, wanted + 1)[0, *key[1:]])
-        rows = self._rows(wanted.start, max(wanted.start, wanted.stop))
-        return rows[:: wanted.step, *key[1:]]
+        """Each part of the key is a position, a rising array of them, or a rising slice."""
+        rows = np.arange(*key[0].indices(self.shape[0])) if isinstance(key[0], slice) else key[0]
+        columns = self.columns[key[1] if key[1:] else 0]
+        shape = np.shape(rows) + np.shape(columns)
+        if not np.size(rows):
+            return np.empty(shape)
+        first, last = np.min(rows), np.max(rows) + 1
+        values = self._rows(first, last, np.atleast_1d(columns))
+        is_run = (np.diff(np.atleast_1d(rows)) == 1).all()
+        return (values if is_run else values[rows - first]).reshape(shape)
 
-    def _rows(self, first: int, last: int) -> np.ndarray:
-        values = np.full((last - first, len(self.columns)), np.nan)
+    def _rows(self, first: int, last: int, columns: np.ndarray) -> np.ndarray:
+        values = np.full((last - first, len(columns)), np.nan)
+        in_order = np.array_equal(columns, np.arange(len(columns)))
         spans = block_spans(self.start + first, self.start + last, self.block_steps)
         for number, inside, outside in spans:
-            if number in self.blocks:
-                # A block lacks the steps and the sensors that came after it was written.
-                stored = self.files.block(self.blocks[number])[inside]
-                values[outside][: len(stored), : stored.shape[1]] = stored
-        if (np.diff(self.columns) < 0).any():
-            values = values[:, self.columns]
-        return values.reshape(last - first, *self.shape[1:])
+            if (name := self.blocks.get(number)) is None:
+                continue
+            # A block lacks the steps and the sensors that came after it was written.
+            stored = self.files.block(name)[inside]
+            filled = values[outside][: len(stored)]
+            if in_order:
+                filled[:, : stored.shape[1]] = stored[:, : len(columns)]
+            else:
+                stored.take(columns, axis=1, out=filled, mode="clip")
+                filled[:, columns >= stored.shape[1]] = np.nan
+            self.files.release(name)
+        return values

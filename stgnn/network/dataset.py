@@ -10,6 +10,11 @@ from stgnn.network.grid import TimeGrid
 from stgnn.network.network import SensorNetwork
 
 
+def variable_of(dimensions: tuple[str, ...], values: np.ndarray, **attributes: str) -> xr.Variable:
+    # xarray's checks of a plain array import Dask, which takes a quarter of a second.
+    return xr.Variable(dimensions, values, attributes, fastpath=True)
+
+
 def make_dataset(
     grid: TimeGrid,
     variables: Mapping[str, xr.Variable],
@@ -21,8 +26,11 @@ def make_dataset(
     steps = next(iter(variables.values())).sizes["time"]
     coordinates = {
         "time": grid.times(np.arange(steps)),
-        "sensor": sensors.index.to_numpy(object),
-        **{str(name): ("sensor", column.to_numpy()) for name, column in sensors.items()},
+        "sensor": sensors.index.astype(object).rename(None),
+        **{
+            str(name): variable_of(("sensor",), column.to_numpy())
+            for name, column in sensors.items()
+        },
     }
     dataset = xr.Dataset(
         dict(sorted(variables.items())), coordinates, {"notes": list(dict.fromkeys(notes))}

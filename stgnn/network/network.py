@@ -1,6 +1,6 @@
 """A sensor network: readings on a time grid, and the graph that links the sensors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike, DTypeLike
 
 from stgnn.errors import StgnnError
 from stgnn.graphs import builders
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 Role = Literal["target", "past", "known"]
 CORRELATION_STEPS = 10_000
 SCAN_STEPS = 256
+PART_CELLS = 2**19
+PROBED_SENSORS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,29 +50,49 @@ class SensorNetwork:
     @cached_property
     def sensors(self) -> pd.DataFrame:
         """The sensor table, indexed by id."""
+        # `values`, since `to_numpy` imports Dask.
         columns = {
-            str(name): values.to_numpy()
-            for name, values in self.dataset.coords.items()
-            if values.dims == ("sensor",) and name != "sensor"
+            str(name): variable.values
+            for name, variable in self.dataset.coords.variables.items()
+            if variable.dims == ("sensor",) and name != "sensor"
         }
-        ids = pd.Index(self.dataset["sensor"].to_numpy(), dtype="str", name="sensor_id")
+        ids = pd.Index(self.dataset.variables["sensor"].values, dtype="str", name="sensor_id")
         return pd.DataFrame(columns, index=ids)
 
     def variables(self, role: Role) -> list[str]:
         held = self.dataset.data_vars.items()
         return sorted(str(name) for name, values in held if values.attrs["role"] == role)
 
-    def readings(self, names: Sequence[str], start: int, stop: int) -> np.ndarray:
+    def readings(
+        self,
+        names: Sequence[str],
+        start: int,
+        stop: int,
+        sensors: ArrayLike | None = None,
+        dtype: DTypeLike = np.float64,
+    ) -> np.ndarray:
         """Positions `start` to `stop` as (time, sensor, variable), NaN where they are off the end.
 
-        A stored network reads only these rows from disk.
+        `sensors` are positions in the sensor table, in any order, with -1 for a sensor that has
+        no readings. A stored network reads only these rows and columns, and keeps none in memory.
         """
-        values = np.full((stop - start, len(self.sensors), len(names)), np.nan)
-        first, last = max(start, 0), min(stop, self.steps)
-        for column, name in enumerate(names if first < last else []):
-            rows = self.dataset.variables[name][first:last].to_numpy()
-            values[first - start : last - start, :, column] = rows.reshape(last - first, -1)
+        everyone = np.arange(len(self.sensors))
+        chosen = everyone if sensors is None else np.asarray(sensors, np.int64)
+        columns = slice(None) if np.array_equal(chosen, everyone) else chosen.clip(0)
+        values = np.empty((stop - start, len(chosen), len(names)), dtype)
+        values[: max(0, -start)] = values[max(0, self.steps - start) :] = np.nan
+        for part in self.parts(start, stop, len(chosen)):
+            rows = values[part.start - start : part.stop - start]
+            for at, name in enumerate(names):
+                rows[..., at] = self._values(name, part, columns)
+        values[:, chosen < 0] = np.nan
         return values
+
+    def parts(self, start: int, stop: int, sensors: int | None = None) -> Iterator[slice]:
+        """The network's positions in this span, as runs that are small enough to hold at once."""
+        size = max(1, PART_CELLS // max(1, len(self.sensors) if sensors is None else sensors))
+        stop = min(stop, self.steps)
+        return (slice(at, min(at + size, stop)) for at in range(max(start, 0), stop, size))
 
     @cached_property
     def last_reading(self) -> int:
@@ -81,8 +104,21 @@ class SensorNetwork:
 
     def observed_steps(self, start: int, stop: int) -> np.ndarray:
         """The positions from `start` to `stop` that have any target reading."""
-        rows = self.readings(self.variables("target"), start, stop)
-        return start + np.flatnonzero(np.isfinite(rows).any(axis=(1, 2)))
+        targets = self.variables("target")
+
+        def any_reading(part: slice, columns: slice) -> np.ndarray:
+            found = [np.isfinite(self._values(name, part, columns)).any(axis=1) for name in targets]
+            return np.logical_or.reduce(found)
+
+        observed = np.zeros(self.steps, bool)
+        # At nearly every step, a few sensors settle it.
+        probed = slice(None, None, max(1, len(self.sensors) // PROBED_SENSORS))
+        for part in self.parts(start, stop, 2 * PROBED_SENSORS):
+            observed[part] = any_reading(part, probed)
+        for part in self.parts(start, stop):
+            if not observed[part].all():
+                observed[part] = any_reading(part, slice(None))
+        return np.flatnonzero(observed)
 
     def until(self, time: Time) -> "SensorNetwork":
         """The network without any row after `time`."""
@@ -149,6 +185,13 @@ class SensorNetwork:
         """The DGL graph in force at a time, by default that of the newest reading."""
         time = self.grid.time(self.last_reading) if at is None else self.grid.parse(at)
         return self.timeline.snapshot(int(self.timeline.in_force([time])[0]))
+
+    def _values(self, name: str, rows: slice, columns: slice | np.ndarray) -> np.ndarray:
+        """(time, sensor), with one column for a variable of the whole network."""
+        variable = self.dataset.variables[name]
+        return (
+            variable[rows].values[:, None] if variable.ndim == 1 else variable[rows, columns].values
+        )
 
     def _first_target(self, start: int, stop: int) -> np.ndarray:
         return self.readings(self.variables("target")[:1], start, stop)[..., 0]

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -135,3 +136,26 @@ def test_a_store_of_format_version_1_opens_and_takes_an_append(tmp_path):
     append(folder, pd.DataFrame({"time": ["2024-03-01 03:00"], "B": [6], "C": [1]}))
     assert values(open_network(folder))["B"][-1] == 5 + 6
     assert open_network(folder).sensors["x"].tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("sensors", [[2, 0], [1, -1, 1], [], [0, 1, 2], [0, 1]])
+@pytest.mark.parametrize("span", [(-3, 50), (5, 20), (60, 62), (-9, -2)])
+def test_some_sensors_readings_are_those_columns_of_all(folder, monkeypatch, sensors, span):
+    # The new sensor sorts first, comes last in the blocks, and is not in the older ones.
+    append(folder, wide(9, start="2024-03-02 12:00", ids=["0", "B"], zone="Asia/Tokyo"))
+    monkeypatch.setattr("stgnn.network.network.PART_CELLS", 20)
+    stored = open_network(folder)
+    loaded = replace(stored, dataset=stored.dataset.compute())
+    right = loaded.dataset[["value", "rain"]].reindex(time=stored.grid.times(np.arange(*span)))
+    right = right.to_dataarray().transpose("time", "sensor", ...).to_numpy()
+    right = np.where(np.array(sensors)[:, None] < 0, np.nan, right[:, sensors])
+    for one in (stored, loaded):
+        rows = one.readings(["value", "rain"], *span, sensors=sensors, dtype=np.float32)
+        np.testing.assert_array_equal(rows, right.astype(np.float32), strict=True)
+
+
+def test_a_step_is_observed_if_any_one_sensor_has_a_reading():
+    readings = wide(6, ids=[f"S{n:02}" for n in range(99)])
+    readings.iloc[[1, 3]] = np.nan
+    readings.iloc[3, 97] = 1
+    assert read(readings).observed_steps(-2, 5).tolist() == [0, 2, 3, 4]
