@@ -128,18 +128,17 @@ def _follow_move(database: Path) -> None:
     MLflow stores absolute paths and has no call to change them. It would find no model, and
     would make the old folder again for the next run.
     """
-    here = _artifacts_beside(database)
+    here, artifacts = _artifacts_beside(database), database.with_name(ARTIFACTS)
     with closing(sqlite3.connect(database)) as tables, tables:
         # This also finds a locked or damaged file, which MLflow would retry for minutes.
-        names = {name for (name,) in tables.execute("SELECT name FROM sqlite_master")}
-        if "experiments" not in names or not database.with_name(ARTIFACTS).is_dir():
+        if ("runs",) not in tables.execute("SELECT name FROM sqlite_master").fetchall():
             return
         elsewhere = tables.execute(
-            "SELECT DISTINCT artifact_location FROM experiments"
-            " WHERE artifact_location GLOB ? AND artifact_location != ?",
-            (f"file:*/{ARTIFACTS}", here),
+            "SELECT artifact_location, run_uuid FROM runs JOIN experiments USING (experiment_id)"
+            " WHERE artifact_location GLOB 'file:*' AND artifact_location != ?",
+            [here],
         )
-        for (old,) in elsewhere.fetchall():
+        for old in {place for place, run in elsewhere if (artifacts / run).is_dir()}:
             for table, column in [("experiments", "artifact_location"), ("runs", "artifact_uri")]:
                 tables.execute(
                     f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1)"
