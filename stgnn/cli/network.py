@@ -129,8 +129,8 @@ def _create(
     options: dict[str, Any],
     as_json: bool,
 ) -> None:
+    from stgnn.ingest.assembly import read_files
     from stgnn.ingest.health import health_report
-    from stgnn.ingest.read import read_files
     from stgnn.network.store import NETWORK_FORMAT, save
 
     NETWORK_FORMAT.check_target(out)
@@ -196,12 +196,13 @@ def _show(folder: Path, report: dict[str, Any], as_json: bool) -> None:
         print_json({"kind": "network", "path": str(folder), **report})
         return
     graph, zone = report["graph"], report["timezone"] or "no time zone"
+    clock = " by the local clock" if report["timezone"] and report["follows_clock"] else ""
     facts = {
         "Network": str(folder),
         "Sensors": f"{report['sensors']:,}"
         + f", with {some(report['attributes'])}" * bool(report["attributes"]),
         "Span": f"{report['start']} to {report['end']} ({zone})",
-        "Step": f"{report['step']}, {report['steps']:,} steps",
+        "Step": f"{report['step']}{clock}, {report['steps']:,} steps",
         "Graph": _graph_line(graph),
     }
     if graph["isolated_sensors"]:

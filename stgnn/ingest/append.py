@@ -1,19 +1,20 @@
 """Add readings to a stored network."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 
 from stgnn.errors import StgnnError
+from stgnn.ingest.assembly import split_options
 from stgnn.ingest.companions import Companions
 from stgnn.ingest.context import Context
 from stgnn.ingest.edges import merge_edges
 from stgnn.ingest.formats import Input, Inputs
 from stgnn.ingest.limits import check_size
-from stgnn.ingest.read import Options, split_options
+from stgnn.ingest.read import Options
 from stgnn.ingest.readings import Readings, read_readings
 from stgnn.ingest.settings import ReadSettings
 from stgnn.ingest.source import Source
@@ -59,6 +60,7 @@ def append(
         context = Context(_source(stored, reading_options), stored)
         companions = Companions(sensors, edges, context)
         new = read_readings(readings, companions, context)
+        stored = replace(stored, grid=replace(stored.grid, clock_phase=new.grid.clock_phase))
         ids = stored.sensors.index.union(new.ids)
         table, spare = companions.sensor_tables(ids, new.places)
         changes = Changes(notes=list(dict.fromkeys(context.notes)))
@@ -99,7 +101,7 @@ def _source(stored: SensorNetwork, options: Mapping[str, Any]) -> Source:
         **{**options, **lists, **{n: getattr(before, n) for n in _FIXED}}
     )
     source.needs_offsets &= "timezone" not in options
-    source.origin = grid.origin.to_pydatetime()
+    source.origin, source.clock_phase = grid.origin.to_pydatetime(), grid.clock_phase
     source.reading_step = source.reading_step if stored.source else grid.step
     source.shared = [
         str(name) for name, values in stored.dataset.data_vars.items() if values.ndim == 1

@@ -1,7 +1,6 @@
-"""Find the grid that readings lie on."""
+"""Find how often the sensors report."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,42 +9,15 @@ import pandas as pd
 from stgnn.errors import StgnnError
 from stgnn.ingest.pieces import Piece
 from stgnn.ingest.settings import step_name
-from stgnn.network.grid import DAY, MEAN_MONTH, TimeGrid
+from stgnn.network.grid import DAY, HOUR, MEAN_MONTH, TimeGrid
 
 SAMPLED_SENSORS = 64
 FEW_GAPS = 20
-ROUND_STEPS = pd.to_timedelta(
-    [
-        "1ms",
-        "10ms",
-        "100ms",
-        "200ms",
-        "500ms",
-        "1s",
-        "2s",
-        "5s",
-        "10s",
-        "15s",
-        "30s",
-        "1min",
-        "2min",
-        "5min",
-        "10min",
-        "15min",
-        "20min",
-        "30min",
-        "1h",
-        "2h",
-        "3h",
-        "4h",
-        "6h",
-        "12h",
-        "1D",
-        "2D",
-        "7D",
-        "14D",
-    ]
+_ROUND_STEPS = (
+    "1ms 10ms 100ms 200ms 500ms 1s 2s 5s 10s 15s 30s 1min 2min 5min 10min 15min 20min 30min "
+    "1h 2h 3h 4h 6h 8h 12h 1D 2D 7D 14D"
 )
+ROUND_TICKS = pd.to_timedelta(_ROUND_STEPS.split()).as_unit("us").asi8
 
 
 class Cadence(NamedTuple):
@@ -89,31 +61,6 @@ def find_cadence(pieces: Sequence[Piece], stamps: pd.Series, zone: str | None) -
     return cadence
 
 
-def find_grid(step: str, stamps: pd.Series, zone: str | None, *, coarsens: bool) -> TimeGrid:
-    """Through the readings' own times if they keep to one or two places in the step, and else
-    on the round times of the local clock."""
-    times = pd.DatetimeIndex(stamps.index)
-    grid = _round_grid(step, times[0], zone)
-    if coarsens:
-        return grid
-    local = grid.wall_clock(times)
-    if grid.months and local.is_month_end.all():
-        return TimeGrid(times[0], f"{grid.months}ME", zone)
-    below = grid.times(grid.floor(times))
-    phase = times - below if grid.duration < DAY else local - grid.wall_clock(below)
-    if grid.months:
-        months = (local.month - grid.wall_clock(below).month) % 12
-        phase = months * 31 * DAY + (local - local.to_period("M").to_timestamp())
-    common = stamps.groupby(phase.to_numpy()).sum().nlargest(2)
-    common = common[common >= 0.1 * stamps.sum()]
-    if common.sum() < 0.9 * stamps.sum():
-        return grid
-    firsts = [times[(phase == place).argmax()] for place in sorted(common.index)]
-    grids = [TimeGrid(first, grid.step, zone) for first in firsts]
-    grids = [one for one in grids if not one.months or one.wall_clock([one.origin])[0].day <= 28]
-    return min([grid, *grids], key=lambda one: _delay(one, times, stamps))
-
-
 def check_same_step(cadence: Cadence | None, steps: set[str], *, sparse_is_fine: bool) -> None:
     """Refuse readings whose step is none of those remembered."""
     if cadence is None or cadence.duration in map(duration_of, steps):
@@ -149,23 +96,32 @@ def _series(pieces: Sequence[Piece], *, filled_only: bool) -> list[np.ndarray]:
 def _cadence(series: list[np.ndarray], zone: str | None) -> Cadence | None:
     if not len(gaps := _gaps(series)):
         return None
+    clock = TimeGrid(pd.Timestamp(0), "1D", zone)
     if np.quantile(gaps, 0.25) >= _ticks(0.95 * DAY):
-        clock = TimeGrid(pd.Timestamp(0), "1D", zone)
         local = [clock.wall_clock(times) for times in series]
         gaps = _gaps([times.to_numpy() for times in local])
         if monthly := _monthly(local, gaps):
             return monthly
+    elif zone and np.median(gaps) > _ticks(HOUR):
+        gaps = _gaps([run for times in series for run in _between_clock_changes(times, clock)])
+        if not len(gaps):
+            return None
     sizes, counts = np.unique(gaps, return_counts=True)
     smallest = int(sizes[counts >= 0.05 * len(gaps)].min(initial=sizes[-1]))
     if len(gaps) < FEW_GAPS and (common := int(np.gcd.reduce(sizes))) >= smallest / 3:
-        smallest = common if common in ROUND_STEPS.as_unit("us").asi8 else smallest
+        smallest = common if common in ROUND_TICKS else smallest
     if np.mean(gaps % smallest == 0) >= 0.95:
         return Cadence(step_name(smallest), True, int((gaps == smallest).sum()))
     # Gaps of two steps and more are outages, and would pull the median up.
     usual = np.median(single := gaps[gaps <= 2 * np.quantile(gaps, 0.25)])
-    choices = ROUND_STEPS.as_unit("us").asi8
-    nearest = int(choices[np.abs(np.log(choices / usual)).argmin()])
+    nearest = int(ROUND_TICKS[np.abs(np.log(ROUND_TICKS / usual)).argmin()])
     return Cadence(step_name(nearest), False, len(single))
+
+
+def _between_clock_changes(times: np.ndarray, clock: TimeGrid) -> list[np.ndarray]:
+    """On a local clock, the gap over a change is odd, as is that after a reading that it moved."""
+    odd = clock.utc_offsets(times[:-1] - np.timedelta64(1, "h")) != clock.utc_offsets(times[1:])
+    return np.split(times, np.flatnonzero(odd) + 1)
 
 
 def _monthly(local: list[pd.DatetimeIndex], gaps: np.ndarray) -> Cadence | None:
@@ -186,22 +142,3 @@ def _gaps(series: list[np.ndarray]) -> np.ndarray:
 
 def _ticks(duration: pd.Timedelta) -> int:
     return duration // pd.Timedelta(microseconds=1)
-
-
-def _round_grid(step: str, first: pd.Timestamp, zone: str | None) -> TimeGrid:
-    """From local midnight: of a Monday for weeks, and of the first of January for months."""
-    grid = TimeGrid(first, step, zone)
-    day = grid.wall_clock([first])[0].normalize()
-    if grid.months:
-        day = day.replace(month=1, day=1) - DAY * int(step.endswith("ME"))
-    elif not grid.duration % (7 * DAY):
-        day -= day.weekday() * DAY
-    if zone:
-        day = day.tz_localize(zone, ambiguous=True, nonexistent="shift_forward").tz_convert(None)
-    return replace(grid, origin=day)
-
-
-def _delay(grid: TimeGrid, times: pd.DatetimeIndex, stamps: pd.Series) -> float:
-    return float(
-        (grid.times(grid.ceil(times)) - times).total_seconds().to_numpy() @ stamps.to_numpy()
-    )

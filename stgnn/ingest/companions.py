@@ -27,7 +27,7 @@ class Companions:
         stored = self.context.stored
         if stored:
             return list(stored.sensors.index)
-        return self.sensors.ids_in_order() if self.sensors else []
+        return self.sensors.ids_in_order() if self.sensors else list(self.context.expected_ids)
 
     def label_columns(self, count: int) -> list[str]:
         """Ids for readings that have none: those of the sensor table or the edges, or numbers."""

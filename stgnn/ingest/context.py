@@ -1,6 +1,6 @@
 """What every stage of one read shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -19,6 +19,8 @@ class Context:
     """Filled in as the files settle it."""
     stored: SensorNetwork | None = None
     """The network that the readings are to join."""
+    expected_ids: Sequence[str] = ()
+    """The sensors of the model that the readings are for."""
     notes: list[str] = field(default_factory=list)
     """What was left out or changed, for the user."""
 
@@ -39,4 +41,6 @@ class Context:
             )
         grid = TimeGrid(pd.Timestamp(0), settings.step, settings.timezone)
         grid = replace(grid, origin=grid.parse(settings.start))
+        if self.source.clock_phase is not None and not self.source.clock_is_a_guess:
+            grid = grid.on_other_clock()
         return lambda steps: grid.times(steps).to_numpy()

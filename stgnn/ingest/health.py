@@ -29,6 +29,7 @@ def health_report(network: SensorNetwork) -> dict[str, Any]:
         "end": grid.label(network.steps - 1),
         "step": grid.step,
         "timezone": grid.timezone,
+        "follows_clock": grid.follows_clock,
         "variables": {
             str(name): _variable(network, str(name)) for name in network.dataset.data_vars
         },

@@ -1,29 +1,28 @@
-"""Files, DataFrames or Datasets to a `SensorNetwork`."""
+"""Files, DataFrames or Datasets to a `SensorNetwork`.
+
+The readers are imported only when there are files, so that a stored network opens quickly.
+"""
+
+from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-import numpy as np
-import xarray as xr
-
-from stgnn.errors import StgnnError, some
+from stgnn.errors import StgnnError
 from stgnn.folders import kind_of
 from stgnn.graphs.recipe import Builder, GraphRecipe
-from stgnn.ingest import settings as choices
-from stgnn.ingest.companions import Companions
-from stgnn.ingest.context import Context
-from stgnn.ingest.formats import Input, Inputs
-from stgnn.ingest.readings import Readings, read_readings
-from stgnn.ingest.settings import ReadSettings
-from stgnn.ingest.source import Source
-from stgnn.network.dataset import make_dataset, notes_of
+from stgnn.network.dataset import notes_of
 from stgnn.network.grid import Time
 from stgnn.network.network import SensorNetwork
 from stgnn.network.store import open_network
+
+if TYPE_CHECKING:
+    from stgnn.ingest import settings as choices
+    from stgnn.ingest.formats import Input, Inputs
 
 log = logging.getLogger(__name__)
 Names = str | Sequence[str] | None
@@ -90,6 +89,8 @@ def read(
         StgnnError: The input is wrong or can be read in two ways. The message names the option.
     """
     if (stored := _stored(readings)) is None:
+        from stgnn.ingest.assembly import read_files
+
         return _logged(read_files(readings, sensors, edges, options))
     if sensors is not None or edges is not None or any(v is not None for v in options.values()):
         raise StgnnError(
@@ -98,35 +99,21 @@ def read(
     return stored
 
 
-def read_like(readings: Inputs, source: dict[str, Any]) -> SensorNetwork:
-    """Read more readings with the settings, the grid and the variables of a `network.source`."""
+def read_like(
+    readings: Inputs, source: dict[str, Any], sensors: Sequence[str] = ()
+) -> SensorNetwork:
+    """Read more readings with the settings, the grid and the variables of a `network.source`.
+
+    An id that differs from one of `sensors` only in letter case takes its spelling.
+    """
     if (stored := _stored(readings)) is not None:
         return stored
-    return _logged(_network(readings, None, None, Source.of(source), GraphRecipe()))
+    from stgnn.ingest.assembly import assemble
+    from stgnn.ingest.context import Context
+    from stgnn.ingest.source import Source
 
-
-def read_files(
-    readings: Inputs, sensors: Input | None, edges: Input | None, options: Mapping[str, Any]
-) -> SensorNetwork:
-    """`read`, for a caller that shows the notes itself."""
-    reading, graph = split_options(options)
-    source = Source(settings=ReadSettings.checked(reading))
-    network = _network(readings, sensors, edges, source, GraphRecipe.checked(graph))
-    if sensors is not None and (network.recipe.builder, network.builder) == ("auto", "correlation"):
-        network.dataset.attrs["notes"].append(
-            "The sensor table has no latitude and longitude, or x and y, to make the graph from."
-        )
-    if network.builder != "correlation":
-        # A recipe that lacks its coordinates or edges is to fail now, and not in training.
-        network.edge_list()
-    return network
-
-
-def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The options that were set: those of `ReadSettings`, and those of `GraphRecipe`."""
-    given = {"builder" if k == "graph" else k: v for k, v in options.items() if v is not None}
-    graph = {name: given.pop(name) for name in GraphRecipe.model_fields if name in given}
-    return given, graph
+    context = Context(Source.of(source), expected_ids=sensors)
+    return _logged(assemble(readings, None, None, context, GraphRecipe()))
 
 
 def _stored(readings: Inputs) -> SensorNetwork | None:
@@ -140,40 +127,3 @@ def _logged(network: SensorNetwork) -> SensorNetwork:
     for note in notes_of(network):
         log.warning(note)
     return network
-
-
-def _network(
-    given: Inputs, sensors: Input | None, edges: Input | None, source: Source, recipe: GraphRecipe
-) -> SensorNetwork:
-    context = Context(source)
-    notes = context.notes
-    companions = Companions(sensors, edges, context)
-    readings = read_readings(given, companions, context)
-    targets = [values for values in readings.variables.values() if values.attrs["role"] == "target"]
-    if not any(np.isfinite(values.data).any() for values in targets):
-        raise StgnnError(
-            f"There is no reading of {some(source.settings.target)} in {source.files[0]}. "
-            + " ".join(notes)
-        )
-    table, spare = companions.sensor_tables(readings.ids, readings.places)
-    edge_list = companions.edge_list(readings.ids, readings.column_orders)
-    variables = readings.variables | _absent_variables(readings, source, notes)
-    dataset = make_dataset(readings.grid, variables, table, notes, readings.held | spare)
-    return SensorNetwork(dataset, readings.grid, edge_list, recipe, source.as_json())
-
-
-def _absent_variables(
-    readings: Readings, source: Source, notes: list[str]
-) -> dict[str, xr.Variable]:
-    """Blanks for the remembered variables that these files lack."""
-    blanks = {}
-    for name in source.settings.named:
-        if name not in readings.variables:
-            shape = {"time": readings.steps} | (
-                {} if name in source.shared else {"sensor": len(readings.ids)}
-            )
-            role = {"role": source.settings.role(name)}
-            blanks[name] = xr.Variable(list(shape), np.full(list(shape.values()), np.nan), role)
-    if blanks:
-        notes.append(f"The files have no {some(blanks)}, which counts as missing.")
-    return blanks

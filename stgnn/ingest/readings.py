@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from stgnn.errors import StgnnError, some
+from stgnn.ingest import alignment, words
 from stgnn.ingest import cadence as cadences
 from stgnn.ingest.companions import Companions
 from stgnn.ingest.context import Context
@@ -44,7 +45,7 @@ def read_readings(given: Inputs, companions: Companions, context: Context) -> Re
     opened = _open(given, companions, context)
     subject = opened[0].name + (" and the other files" if len(opened) > 1 else "")
     files = Gatherer(context, companions.label_columns, companions.known_ids)
-    pieces = within_bounds(files.read(opened), context)
+    pieces = _respelt(within_bounds(files.read(opened), context), context.expected_ids)
     source, stored = context.source, context.stored
     mask_sentinels(pieces, source, context.notes)
 
@@ -96,6 +97,16 @@ def _open(given: Inputs, companions: Companions, context: Context) -> list[Table
     return [one for one in opened if one.name not in empty]
 
 
+def _respelt(pieces: list[Piece], expected: Sequence[str]) -> list[Piece]:
+    if len(expected):
+        ids = _ids(pieces)
+        spellings = dict(zip(ids, words.respelt(list(ids), expected), strict=True))
+        for piece in pieces:
+            own = pd.Index([spellings.get(id, id) for id in piece.sensors.ids], dtype="str")
+            piece.sensors = piece.sensors._replace(ids=own)
+    return pieces
+
+
 def _ids(pieces: Sequence[Piece]) -> pd.Index:
     sensors = (piece.sensors for piece in pieces if not piece.shared)
     used = [ids[pd.unique(codes.ravel())] for ids, codes in sensors]
@@ -110,17 +121,20 @@ def _grid(
     targets = [piece for piece in pieces if piece.variable in settings.target]
     stamps = cadences.count_stamps(targets or pieces)
     cadence = cadences.find_cadence(targets, stamps, settings.timezone) if targets else None
-    if source.origin and settings.step:
-        grid = TimeGrid(pd.Timestamp(source.origin), settings.step, settings.timezone)
+    if grid := source.grid:
+        grid = _on_proven_clock(grid, stamps, source) if targets else grid
+        on_grid = (grid.times(grid.ceil(stamps.index)) == stamps.index).all()
+        # A clock change can bring two times of the grid closer than a step.
+        if cadence and cadence.duration <= grid.duration and on_grid:
+            return grid, None
         if source.reading_step:
             steps = {source.reading_step, grid.step}
             cadences.check_same_step(cadence, steps, sparse_is_fine=appending)
-        on_grid = (grid.times(grid.ceil(stamps.index)) == stamps.index).all()
-        if cadence and cadence.duration == grid.duration and on_grid:
-            return grid, None
     elif step := settings.step or (cadence and cadence.step):
         coarsens = bool(cadence and cadence.duration < cadences.duration_of(step))
-        grid = cadences.find_grid(step, stamps, settings.timezone, coarsens=coarsens)
+        grid = alignment.find_grid(step, stamps, settings.timezone, coarsens=coarsens)
+        source.clock_is_a_guess = alignment.has_two_clocks(grid) and not coarsens
+        grid = _on_proven_clock(grid, stamps, source)
         source.settings = settings.changed(step=grid.step)
         if cadence and (cadence.regular or not coarsens):
             source.reading_step = cadence.step if coarsens else grid.step
@@ -133,6 +147,14 @@ def _grid(
         raise StgnnError(f"{subject}: one time is too few to find the step. Give --step.")
     fine = cadences.duration_of(source.reading_step or grid.step)
     return grid, fine if fine < grid.duration else None
+
+
+def _on_proven_clock(grid: TimeGrid, stamps: pd.Series, source: Source) -> TimeGrid:
+    """A guess can be put right, since all earlier readings lie on both kinds of grid."""
+    if source.clock_is_a_guess and (proven := alignment.proven_clock(grid, stamps)):
+        grid, source.clock_is_a_guess = proven, False
+    source.clock_phase = grid.clock_phase
+    return grid
 
 
 def _still_open(rows: pd.DataFrame, grid: TimeGrid) -> pd.DataFrame:

@@ -1,11 +1,14 @@
 """What a network remembers of its files, so that more files are read the same way."""
 
+from datetime import timedelta
 from typing import Any
 
+import pandas as pd
 from pydantic import BaseModel, NaiveDatetime, ValidationError
 
 from stgnn.errors import StgnnError
 from stgnn.ingest.settings import ReadSettings
+from stgnn.network.grid import TimeGrid
 
 # These describe one batch of files, and would be wrong for the next.
 NOT_REMEMBERED = {"start", "since", "until"}
@@ -17,6 +20,10 @@ class Source(BaseModel):
     settings: ReadSettings = ReadSettings()
     origin: NaiveDatetime | None = None
     """A time on the grid."""
+    clock_phase: timedelta | None = None
+    """As in `TimeGrid`."""
+    clock_is_a_guess: bool = False
+    """No reading has shown yet whether the grid follows the local clock or UTC."""
     reading_step: str | None = None
     """The step of the files, where they had a regular one."""
     shared: list[str] = []
@@ -44,6 +51,14 @@ class Source(BaseModel):
     def remembered(self) -> bool:
         """Whether the settings come from other files, so that their column names are only hints."""
         return self.origin is not None
+
+    @property
+    def grid(self) -> TimeGrid | None:
+        """The grid of the files before, if there were any."""
+        step, zone = self.settings.step, self.settings.timezone
+        if self.origin is None or step is None:
+            return None
+        return TimeGrid(pd.Timestamp(self.origin), step, zone, self.clock_phase)
 
     def as_json(self) -> dict[str, Any]:
         exclude = {"settings": NOT_REMEMBERED}

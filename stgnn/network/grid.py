@@ -1,8 +1,8 @@
 """The regular time grid that readings sit on."""
 
 import re
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from stgnn.errors import StgnnError
 
 Time = str | datetime | np.datetime64
+HOUR = pd.Timedelta(hours=1)
 DAY = pd.Timedelta(days=1)
 MEAN_MONTH = pd.Timedelta(days=365.2425 / 12)
 
@@ -22,12 +23,20 @@ class TimeGrid:
 
     Times are naive: UTC where the grid has a zone, and as the user wrote them where it has none.
     `step` is a duration ("5min", "1h"), or days ("1D", "7D") or months ("1MS", "1ME" for month
-    ends), which follow the local calendar over clock changes.
+    ends), which follow the local calendar over clock changes. A shorter step is fixed in UTC,
+    unless the grid has a `clock_phase`.
     """
 
     origin: pd.Timestamp
     step: str
     timezone: str | None = None
+    clock_phase: timedelta | None = None
+    """Set where steps of some hours follow the local clock: a day's first time, from midnight."""
+
+    @property
+    def follows_clock(self) -> bool:
+        """Whether the local times of day stay the same over a clock change."""
+        return self.clock_phase is not None or bool(self.months) or not self.duration % DAY
 
     @cached_property
     def months(self) -> int:
@@ -40,12 +49,23 @@ class TimeGrid:
         """The usual length of a step."""
         return self.months * MEAN_MONTH if self.months else pd.Timedelta(self.step)
 
+    def on_other_clock(self) -> "TimeGrid":
+        """Through the same origin: on the local clock if this grid is in UTC, and the reverse."""
+        if self.clock_phase is not None:
+            return replace(self, clock_phase=None)
+        local = self.wall_clock([self.origin])[0]
+        return replace(self, clock_phase=local - local.floor(self.duration))
+
     def times(self, positions: ArrayLike) -> pd.DatetimeIndex:
         """The time at each position."""
         steps = np.atleast_1d(np.asarray(positions, dtype=np.int64))
-        if not self.months and self.duration % DAY:
+        if not self.follows_clock:
             return _index(self.origin.to_datetime64() + steps * self.duration.to_timedelta64())
         first = self.wall_clock([self.origin])[0]
+        if self.clock_phase is not None:
+            # The origin may be a time that a clock change moved.
+            first = (first - self.clock_phase).floor(self.duration) + self.clock_phase
+            return self._from_wall_clock(_index(first + steps * self.duration.to_timedelta64()))
         if not self.months:
             return self._from_wall_clock(first + pd.to_timedelta(steps * self.duration.days, "D"))
         month = first.to_datetime64().astype("datetime64[M]") + steps * self.months
@@ -77,6 +97,9 @@ class TimeGrid:
     def wall_clock(self, times: ArrayLike) -> pd.DatetimeIndex:
         """What a local clock reads at each time."""
         return self.shown(times).tz_localize(None)
+
+    def utc_offsets(self, times: ArrayLike) -> pd.TimedeltaIndex:
+        return self.wall_clock(times) - _index(times)
 
     def label(self, position: int) -> str:
         """A position's time in ISO 8601, as `parse` reads it."""
@@ -114,7 +137,12 @@ class TimeGrid:
             return _index(local)
         earlier = np.ones(len(local), dtype=bool)
         zoned = local.tz_localize(self.timezone, ambiguous=earlier, nonexistent="shift_forward")
-        return _index(zoned.tz_convert(None))
+        times = _index(zoned.tz_convert(None))
+        if self.clock_phase is None:
+            return times
+        # A skipped 02:30 is at 03:30, where `--skipped-times shift` puts its reading.
+        skipped = zoned.tz_localize(None) != local
+        return times.where(~skipped, local - self.utc_offsets(times - HOUR))
 
 
 def _index(times: ArrayLike) -> pd.DatetimeIndex:

@@ -1,6 +1,8 @@
 """A network on disk: immutable blocks of time, under one manifest. docs/store.md has the format."""
 
 from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +20,7 @@ from stgnn.network.dataset import held_tables, make_dataset, notes_of
 from stgnn.network.grid import TimeGrid
 from stgnn.network.network import Role, SensorNetwork
 
-NETWORK_FORMAT = FolderFormat("network", 1)
+NETWORK_FORMAT = FolderFormat("network", 2)
 BLOCK_CELLS = 2**20
 MOST_BLOCK_STEPS = 8192
 PINNED_BLOCKS = 64
@@ -38,6 +40,7 @@ class Manifest(BaseModel):
     origin: NaiveDatetime
     step: str
     timezone: str | None
+    clock_phase: timedelta | None = None
     start: int
     stop: int
     block_steps: PositiveInt
@@ -50,7 +53,7 @@ class Manifest(BaseModel):
 
     @property
     def grid(self) -> TimeGrid:
-        return TimeGrid(pd.Timestamp(self.origin), self.step, self.timezone)
+        return TimeGrid(pd.Timestamp(self.origin), self.step, self.timezone, self.clock_phase)
 
     @property
     def blocks(self) -> list[str]:
@@ -135,7 +138,7 @@ def _open(folder: Path) -> SensorNetwork:
             LazilyIndexedArray(values),
             stored.model_dump(include={"role", "units"}, exclude_none=True),
         )
-    grid = TimeGrid(manifest.grid.time(span.start), manifest.step, manifest.timezone)
+    grid = replace(manifest.grid, origin=manifest.grid.time(span.start))
     edges = tables.pop("edges", None)
     dataset = make_dataset(grid, variables, sensors.iloc[columns], manifest.notes, tables)
     return SensorNetwork(dataset, grid, edges, manifest.recipe, manifest.source)
@@ -143,6 +146,7 @@ def _open(folder: Path) -> SensorNetwork:
 
 def _write(folder: Path, manifest: Manifest, patch: SensorNetwork, sensors: pd.DataFrame) -> None:
     files = Files(folder, manifest.checksums)
+    manifest.clock_phase = patch.grid.clock_phase
     try:
         order = _write_tables(files, manifest, patch, sensors)
         start = int(manifest.grid.floor([patch.grid.origin])[0])
@@ -158,7 +162,9 @@ def _write(folder: Path, manifest: Manifest, patch: SensorNetwork, sensors: pd.D
     manifest.recipe, manifest.source, manifest.notes = patch.recipe, patch.source, notes_of(patch)
     names = [*manifest.tables.values(), *manifest.blocks]
     manifest.checksums = {name: files.checksums[name] for name in names}
-    NETWORK_FORMAT.commit(folder, manifest.model_dump(mode="json"), names)
+    # Version 2 only adds the phase, without which an older stgnn would misplace the readings.
+    needed = replace(NETWORK_FORMAT, version=1 if manifest.clock_phase is None else 2)
+    needed.commit(folder, manifest.model_dump(mode="json"), names)
 
 
 def _write_tables(

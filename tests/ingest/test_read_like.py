@@ -82,3 +82,12 @@ def test_a_stored_network_is_just_opened(tmp_path):
     assert_same(read_like([tmp_path], {}), network)
     with pytest.raises(StgnnError, match="without options"):
         read(tmp_path, step="1D")
+
+
+def test_ids_take_the_spelling_of_the_models_sensors():
+    frame, ids = wide(ids=[" nord ", "SU\u0308D", "new", "x", "X"]), ["Nord", "Süd", "X"]
+    long = frame.reset_index().melt("time", var_name="sensor_id")
+    for given in (frame, long):
+        network = read_like(given, read(wide()).source, ids)
+        assert list(network.sensors.index) == ["Nord", "Süd", "X", "new", "x"]
+        assert values(network)["Süd"] == frame.iloc[:, 1].tolist()

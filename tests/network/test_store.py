@@ -93,7 +93,7 @@ def test_a_damaged_store_says_so(folder, pattern, harm):
 @pytest.mark.parametrize(
     "edit",
     [
-        {"format_version": 2},
+        {"format_version": 3},
         {"step": "often"},
         {"timezone": "Moon"},
         {"tables": {}},

@@ -1,0 +1,99 @@
+"""Where the times of a grid lie, once its step is known.
+
+Readings every few hours may keep to the local clock or to UTC, and only a clock change shows which.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from stgnn.network.grid import DAY, HOUR, TimeGrid
+
+CLEARLY_NEARER = 0.6
+
+
+def find_grid(step: str, stamps: pd.Series, zone: str | None, *, coarsens: bool) -> TimeGrid:
+    """Through the readings' own times if they keep to one or two places in the step, and else
+    on the round times of the local clock. `stamps` counts the readings at each time."""
+    grid = TimeGrid(stamps.index[0], step, zone)
+    if not has_two_clocks(grid):
+        return _round_grid(grid) if coarsens else _through(stamps, _round_grid(grid))
+    # Between clock changes, the two kinds of grid are one.
+    offsets = pd.Series(grid.utc_offsets(stamps.index), stamps.index)
+    stamps = stamps[offsets == stamps.groupby(offsets).sum().idxmax()]
+    grid = replace(grid, origin=stamps.index[0], clock_phase=pd.Timedelta(0))
+    grid = replace(grid, origin=grid.time(1))
+    if coarsens:
+        return grid
+    fixed = _through(stamps, grid.on_other_clock())
+    local = fixed.on_other_clock()
+    is_round_in_utc = fixed.origin == fixed.origin.floor(fixed.duration)
+    return fixed if is_round_in_utc and local.clock_phase else local
+
+
+def has_two_clocks(grid: TimeGrid) -> bool:
+    """Whether a grid of this step on the local clock would differ from one in UTC."""
+    if not grid.timezone or not HOUR < grid.duration < DAY or DAY % grid.duration:
+        return False
+    two_years = grid.origin + pd.to_timedelta(np.arange(-12, 13) * 30, "D")
+    return grid.utc_offsets(two_years).nunique() > 1
+
+
+def proven_clock(grid: TimeGrid, stamps: pd.Series) -> TimeGrid | None:
+    """The grid on the clock that the readings keep to, or None if either clock fits them."""
+    times, other = pd.DatetimeIndex(stamps.index), grid.on_other_clock()
+    own, others = (_distances(one, times) for one in (grid, other))
+    weights = stamps.to_numpy() * (grid.utc_offsets(times) != grid.utc_offsets([grid.origin])[0])
+    if not weights[own != others].any():
+        return None
+    return other if others @ weights < CLEARLY_NEARER * (own @ weights) else grid
+
+
+def _through(stamps: pd.Series, grid: TimeGrid) -> TimeGrid:
+    """The grid moved on to the readings' usual place in its steps, if they have one."""
+    times, zone = pd.DatetimeIndex(stamps.index), grid.timezone
+    local = grid.wall_clock(times)
+    if grid.months and local.is_month_end.all():
+        return TimeGrid(times[0], f"{grid.months}ME", zone)
+    below = grid.times(grid.floor(times))
+    phase = times - below if grid.duration < DAY else local - grid.wall_clock(below)
+    if grid.months:
+        months = (local.month - grid.wall_clock(below).month) % 12
+        phase = months * 31 * DAY + (local - local.to_period("M").to_timestamp())
+    common = stamps.groupby(phase.to_numpy()).sum().nlargest(2)
+    common = common[common >= 0.1 * stamps.sum()]
+    if common.sum() < 0.9 * stamps.sum():
+        return grid
+    firsts = [times[(phase == place).argmax()] for place in sorted(common.index)]
+    grids = [TimeGrid(first, grid.step, zone) for first in firsts]
+    grids = [one for one in grids if not one.months or one.wall_clock([one.origin])[0].day <= 28]
+    return min([grid, *grids], key=lambda one: _delay(one, times, stamps))
+
+
+def _round_grid(grid: TimeGrid) -> TimeGrid:
+    """From local midnight: of a Monday for weeks, and of the first of January for months."""
+    day = grid.wall_clock([grid.origin])[0].normalize()
+    if grid.months:
+        day = day.replace(month=1, day=1) - DAY * int(grid.step.endswith("ME"))
+    elif not grid.duration % (7 * DAY):
+        day -= day.weekday() * DAY
+    if zone := grid.timezone:
+        day = day.tz_localize(zone, ambiguous=True, nonexistent="shift_forward").tz_convert(None)
+    return replace(grid, origin=day)
+
+
+def _delay(grid: TimeGrid, times: pd.DatetimeIndex, stamps: pd.Series) -> float:
+    return float(
+        (grid.times(grid.ceil(times)) - times).total_seconds().to_numpy() @ stamps.to_numpy()
+    )
+
+
+def _distances(grid: TimeGrid, times: pd.DatetimeIndex) -> np.ndarray:
+    """Seconds from each time to the nearest on the grid."""
+    below = grid.floor(times)
+    return (
+        np.minimum(times - grid.times(below), grid.times(below + 1) - times)
+        .total_seconds()
+        .to_numpy()
+    )
