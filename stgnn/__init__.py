@@ -15,7 +15,11 @@ if TYPE_CHECKING:
     from stgnn.api.forecaster import Forecaster
     from stgnn.api.networks import append, export, inspect, read, save
     from stgnn.api.tune import tune
+    from stgnn.api.versions import compare_versions, promote, register, versions
     from stgnn.forecasting.embedding import embed
+    from stgnn.jobs.batch import batch
+    from stgnn.jobs.live import forecast
+    from stgnn.jobs.monitor import monitor
     from stgnn.network.network import SensorNetwork
 
 __all__ = [
@@ -23,20 +27,31 @@ __all__ = [
     "SensorNetwork",
     "StgnnError",
     "append",
+    "batch",
     "compare",
+    "compare_versions",
     "embed",
     "export",
+    "forecast",
     "inspect",
+    "monitor",
+    "promote",
     "read",
+    "register",
     "save",
     "tune",
+    "versions",
 ]
 _HOMES = {
     "Forecaster": "api.forecaster",
     "SensorNetwork": "network.network",
+    "batch": "jobs.batch",
     "compare": "api.compare",
-    "tune": "api.tune",
     "embed": "forecasting.embedding",
+    "forecast": "jobs.live",
+    "monitor": "jobs.monitor",
+    "tune": "api.tune",
+    **dict.fromkeys(["compare_versions", "promote", "register", "versions"], "api.versions"),
 }
 
 

@@ -2,8 +2,9 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,11 @@ def table_writer(path: Path | str) -> Iterator[Write]:
         raise StgnnError(f"Cannot write {path}: end its name with one of {', '.join(_WRITERS)}.")
     with atomic_file(path) as draft, writer(draft) as write:
         yield write
+
+
+def check_not_an_input(out: str | PathLike[str] | None, inputs: Iterable[Path]) -> None:
+    if out and Path(out).exists() and any(path.exists() and path.samefile(out) for path in inputs):
+        raise StgnnError(f"{out} is one of the inputs, and would be lost. Change --out.")
 
 
 @contextmanager
@@ -67,7 +73,7 @@ def _arrow(column: pd.Series) -> pa.Array:
 
 
 @contextmanager
-def _parquet(path: Path) -> Iterator[Write]:
+def parquet_writer(path: Path) -> Iterator[Write]:
     import pyarrow.parquet as pq
 
     file: pq.ParquetWriter | None = None
@@ -122,4 +128,4 @@ def _netcdf_values(column: pd.Series) -> tuple[np.ndarray, dict[str, str]]:
     return column.to_numpy(np.int8 if column.dtype.kind == "b" else None), {}
 
 
-_WRITERS = {".csv": _csv, ".parquet": _parquet, ".nc": _netcdf}
+_WRITERS = {".csv": _csv, ".parquet": parquet_writer, ".nc": _netcdf}

@@ -8,10 +8,13 @@ from typer import Option
 from stgnn.cli.console import Json, notes, print_json, results
 from stgnn.cli.options import Data, Model, Quantiles
 from stgnn.cli.views import show_backtest, show_forecast
-from stgnn.errors import StgnnError
 
 Out = Annotated[
     Path | None, Option(metavar="FILE", help="Write the forecasts: .csv, .parquet or .nc.")
+]
+MaxAge = Annotated[
+    str | None,
+    Option(metavar="30min", help="When the newest reading is stale. Unset, an hour or 3 steps."),
 ]
 
 
@@ -24,24 +27,27 @@ def forecast(
     ] = None,
     out: Out = None,
     quantile: Quantiles = None,
+    archive: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Also keep the forecasts here, for `stgnn monitor`."),
+    ] = None,
+    max_age: MaxAge = None,
     as_json: Json = False,
 ) -> None:
     """Forecast every sensor over the model's horizon."""
-    from stgnn.api.forecaster import Forecaster
-    from stgnn.tables import table_writer
+    import stgnn
 
-    _check_not_an_input(out, data)
-    table = Forecaster.load(model).forecast(data, at=at, quantiles=quantile)
+    table = stgnn.forecast(
+        model, data, at=at, quantiles=quantile, out=out, archive=archive, max_age=max_age
+    )
     statuses = table.drop_duplicates(["sensor_id", "status"])["status"].value_counts().to_dict()
     for status, count in statuses.items():
         if status != "ok":
             notes.print(f"Sensors marked {status}: {count:,}.", style="yellow")
-    if out:
-        with table_writer(out) as write:
-            write(table)
     issued = table["issue_time"].iloc[0]
     if as_json:
         summary = {"issue_time": issued.isoformat(), "rows": len(table), "status": statuses}
+        summary |= table.attrs
         if out:
             print_json(summary | {"out": str(out)})
         else:
@@ -75,8 +81,9 @@ def backtest(
 ) -> None:
     """Score a forecast from every unseen step, beside baselines."""
     from stgnn.api.forecaster import Forecaster
+    from stgnn.tables import check_not_an_input
 
-    _check_not_an_input(out, data)
+    check_not_an_input(out, data)
     result = Forecaster.load(model).backtest(
         data, start=start, end=end, out=out, quantiles=quantile, batch_size=batch_size
     )
@@ -84,8 +91,3 @@ def backtest(
         print_json(result.to_json())
     else:
         show_backtest(result, by)
-
-
-def _check_not_an_input(out: Path | None, data: list[Path]) -> None:
-    if out and out.exists() and any(path.exists() and out.samefile(path) for path in data):
-        raise StgnnError(f"{out} is one of the inputs, and would be lost. Change --out.")
