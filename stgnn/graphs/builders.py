@@ -119,23 +119,29 @@ def correlated(readings: np.ndarray, neighbours: int) -> Links:
     count = min(neighbours, sensors - 1)
     if count < 1:
         return NO_LINKS
-    observed = np.isfinite(readings)
-    mean = np.nansum(readings, axis=0) / observed.sum(axis=0).clip(1)
-    centred = np.where(observed, readings - mean, 0.0)
-    length = np.linalg.norm(centred, axis=0)
-    varies = length > 1e-9 * np.abs(mean)
-    unit = (centred / np.where(varies, length, np.inf)).astype(np.float32)
+    unit = np.empty(readings.shape, np.float32)
+    for start in range(0, sensors, width := max(1, CORRELATION_BLOCK_CELLS // max(1, len(unit)))):
+        unit[:, start : start + width] = _standardised(readings[:, start : start + width])
     parts = []
     block = max(1, CORRELATION_BLOCK_CELLS // sensors)
     for start in range(0, sensors, block):
         targets = np.arange(start, min(start + block, sensors))
-        correlation = unit[:, targets].T @ unit
+        correlation = unit[:, start : start + block].T @ unit
         correlation[targets - start, targets] = -np.inf
         best = np.argpartition(-correlation, count - 1, axis=1)[:, :count]
         weight = np.take_along_axis(correlation, best, axis=1).astype(np.float64)
         parts.append((best.ravel(), targets.repeat(count), weight.ravel()))
     links = Links(*map(np.concatenate, zip(*parts, strict=True)))
     return links.where(links.weight > 0)
+
+
+def _standardised(readings: np.ndarray) -> np.ndarray:
+    """Columns of mean 0 and length 1, whose products are correlations. A constant one is all 0."""
+    observed = np.isfinite(readings)
+    mean = np.nansum(readings, axis=0) / observed.sum(axis=0).clip(1)
+    centred = np.where(observed, readings - mean, 0.0)
+    length = np.linalg.norm(centred, axis=0)
+    return centred / np.where(length > 1e-9 * np.abs(mean), length, np.inf)
 
 
 def _bell(distance: np.ndarray, width: float) -> np.ndarray:

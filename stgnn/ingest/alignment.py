@@ -22,8 +22,7 @@ def find_grid(step: str, stamps: pd.Series, zone: str | None, *, coarsens: bool)
     # Between clock changes, the two kinds of grid are one.
     offsets = pd.Series(grid.utc_offsets(stamps.index), stamps.index)
     stamps = stamps[offsets == stamps.groupby(offsets).sum().idxmax()]
-    grid = replace(grid, origin=stamps.index[0], clock_phase=pd.Timedelta(0))
-    grid = replace(grid, origin=grid.time(1))
+    grid = replace(grid, origin=stamps.index[0], clock_phase=pd.Timedelta(0)).starting_at(1)
     if coarsens:
         return grid
     fixed = _through(stamps, grid.on_other_clock())
@@ -78,9 +77,11 @@ def _round_grid(grid: TimeGrid) -> TimeGrid:
         day = day.replace(month=1, day=1) - DAY * int(grid.step.endswith("ME"))
     elif not grid.duration % (7 * DAY):
         day -= day.weekday() * DAY
-    if zone := grid.timezone:
-        day = day.tz_localize(zone, ambiguous=True, nonexistent="shift_forward").tz_convert(None)
-    return replace(grid, origin=day)
+    if grid.timezone is None:
+        return replace(grid, origin=day)
+    midnight = day.tz_localize(grid.timezone, ambiguous=True, nonexistent="shift_forward")
+    phase = pd.Timedelta(0) if midnight.hour and grid.follows_clock else None
+    return replace(grid, origin=midnight.tz_convert(None), clock_phase=phase)
 
 
 def _delay(grid: TimeGrid, times: pd.DatetimeIndex, stamps: pd.Series) -> float:

@@ -22,7 +22,6 @@ from stgnn.network.dataset import make_dataset, notes_of
 from stgnn.network.network import Role, SensorNetwork
 from stgnn.network.store import NETWORK_FORMAT, amend, open_network
 
-COMPARED_STEPS = 1024
 _ROLES: tuple[Role, ...] = ("target", "past", "known")
 _FIXED = ("step", "timezone", "aggregate")
 
@@ -138,13 +137,8 @@ def _stored_values(stored: SensorNetwork, name: str, start: int, new: Readings) 
     """What the store has in the place of each new value, as (time, sensor)."""
     per_sensor = new.variables[name].ndim == 2
     columns = stored.sensors.index.get_indexer(new.ids) if per_sensor else np.zeros(1, int)
-    old = np.full((new.steps, len(columns)), np.nan)
     if name not in stored.dataset:
-        return old
+        return np.full((new.steps, len(columns)), np.nan)
     if (stored.dataset[name].ndim == 2) != per_sensor:
         raise StgnnError(f'The network has "{name}" for each sensor, and these files name none.')
-    # In parts, since one sensor's year would otherwise load the year of every sensor.
-    for row in range(0, new.steps, COMPARED_STEPS):
-        rows = stored.readings([name], start + row, start + min(row + COMPARED_STEPS, new.steps))
-        old[row : row + len(rows), columns >= 0] = rows[:, columns[columns >= 0], 0]
-    return old
+    return stored.readings([name], start, start + new.steps, columns)[..., 0]

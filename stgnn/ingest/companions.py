@@ -55,7 +55,7 @@ class Companions:
             tables += [stored.sensors, spare.set_index(ID)]
         tables.append(stated_attributes(places, context.notes))
         table = without_null_island(combined(tables, context.settings.named), context.notes)
-        spare = table[~table.index.isin(ids)].reset_index(names=ID)
+        spare = table[ids.get_indexer(table.index) < 0].reset_index(names=ID)
         return table.reindex(ids), {SPARE_SENSORS: spare} if len(spare) else {}
 
     def edge_list(self, ids: pd.Index, column_orders: list[list[str]]) -> pd.DataFrame | None:

@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from dateutil import parser
 
+from stgnn.ingest.table import plain_text
+
 _ZONE = r"(?P<zone>z|utc|gmt|(?:utc|gmt)? ?[-+]\d\d?(?::?\d\d)?)?"
 _CLOCK = (
     r"(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))? ?"
@@ -45,7 +47,7 @@ def may_be_year_first(cells: Iterable[str]) -> bool:
 
 def split_stamps(cells: pa.Array) -> tuple[pd.Series, pd.DataFrame]:
     """Each cell's date as text, and its clock time as `read_clocks` gives it."""
-    text = _plain(cells)
+    text = plain_text(cells)
     text = text.str.replace(r"^(\d{8})[t ](\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4", regex=True)
     text = text.str.replace(r"^([\d/-]{8,10})[t ](\d\d)(\d\d)(\D|$)", r"\1 \2:\3\4", regex=True)
     text = text.str.replace(r"^([\d/.-]{8,10})[t ](\d\d?)( ?[ap]m|z|$)", r"\1 \2:00\3", regex=True)
@@ -57,7 +59,7 @@ def split_stamps(cells: pa.Array) -> tuple[pd.Series, pd.DataFrame]:
 
 def read_clocks(cells: pa.Array) -> pd.DataFrame:
     """`time` since midnight and UTC `offset`, from cells like "7", "07:30" and "0730 UTC"."""
-    text = _plain(cells).str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
+    text = plain_text(cells).str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
     # Beside 2300, a bare 15 is a quarter past midnight.
     if text.str.match(r"\d{3,4}(\D|$)").any():
         text = text.mask(text.str.fullmatch(r"\d\d?"), text.str.zfill(4))
@@ -99,11 +101,6 @@ def plausible(times: np.ndarray) -> np.ndarray:
 def _since(epoch: str, microseconds: np.ndarray) -> np.ndarray:
     usable = np.where(np.abs(microseconds) < 1e17, np.round(microseconds), np.nan)
     return np.datetime64(epoch, "us") + usable.astype("timedelta64[us]")
-
-
-def _plain(cells: pa.Array) -> pd.Series:
-    text = pd.Series(pc.utf8_normalize(cells, "NFKC"), dtype="str")
-    return text.str.lower().str.replace(r"\s+", " ", regex=True).str.strip()
 
 
 def _extract(text: pd.Series, pattern: str) -> pd.DataFrame:

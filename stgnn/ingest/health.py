@@ -71,7 +71,7 @@ class _Scan:
         """Of the values that are no codes."""
         previous = np.full((1, width), np.nan)
         for start in range(0, network.steps, size := max(1, SCAN_CELLS // width)):
-            rows = variable[start : start + size].to_numpy().reshape(-1, width)
+            rows = variable[start : start + size].values.reshape(-1, width)
             observed, zero = np.isfinite(rows), rows == 0
             self.gaps.add(~observed, start)
             self.repeats.add((rows == np.vstack([previous, rows[:-1]])) & ~zero, start)

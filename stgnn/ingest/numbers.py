@@ -5,13 +5,12 @@ from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from stgnn.errors import StgnnError
 from stgnn.ingest.settings import Decimal, ReadSettings
-from stgnn.ingest.table import Batch, Table, as_text
+from stgnn.ingest.table import Batch, Table, as_text, plain_text
 
 _THOUSANDS = {".": "[,'\u2019 ]", ",": "[.'\u2019 ]"}
 _WHOLE = {mark: rf"(\d+|[1-9]\d{{0,2}}({_THOUSANDS[mark]}\d{{3}})+)" for mark in ".,"}
@@ -70,7 +69,7 @@ class NumberReader:
                 filled = pc.if_else(pc.equal(cells, ""), None, cells)
                 return filled.cast(pa.float64()).to_numpy(zero_copy_only=False)
         coded = cells.dictionary_encode()
-        text, codes = _plain(coded.dictionary), coded.indices.to_numpy()
+        text, codes = plain_text(coded.dictionary), coded.indices.to_numpy()
         text = text.mask(text.isin(self.no_value), "nan").replace(_SPELT)
         wrong = ~text.str.fullmatch(f"nan|{_NUMBER[self.mark]}").to_numpy()
         if wrong.any():
@@ -86,7 +85,7 @@ class NumberReader:
         for batch in self.table.batches():
             if not (written := self._written(batch)):
                 return "."
-            text = _plain(self._cells(batch, written).unique())
+            text = plain_text(self._cells(batch, written).unique())
             marked = text[text.str.contains("[.,]")]
             point, comma = (marked.str.fullmatch(_NUMBER[mark]) for mark in ".,")
             if (point != comma).any():
@@ -118,11 +117,6 @@ class NumberReader:
             f'{self.table.place(batch.lines[row])}: "{cell}" in "{self.table.label(column)}" is '
             f"not a number. {mend}"
         )
-
-
-def _plain(cells: pa.Array) -> pd.Series:
-    text = pd.Series(pc.utf8_normalize(cells, "NFKC"), dtype="str")
-    return text.str.strip().str.lower().str.replace("\u2212", "-")
 
 
 def as_number(text: str) -> float | None:

@@ -1,7 +1,7 @@
 """From files to variables on a grid: the steps that a first ingest and every later read share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -53,8 +53,11 @@ def read_readings(given: Inputs, companions: Companions, context: Context) -> Re
     refuse_strays(pieces, times, context)
     grid, reading_step = _grid(subject, pieces, source, appending=stored is not None)
     first, last = grid.ceil(times[[0, -1]])
-    grid, steps = replace(grid, origin=grid.time(first)), int(last - first) + 1
-    source.origin = source.origin or grid.origin.to_pydatetime()
+    grid, steps = grid.starting_at(first), int(last - first) + 1
+    source.origin, source.clock_phase = (
+        source.origin or grid.origin.to_pydatetime(),
+        grid.clock_phase,
+    )
     ids, names = _ids(pieces), sorted({piece.variable for piece in pieces})
     check_size(subject, steps, len(ids), len(names))
 
@@ -153,7 +156,6 @@ def _on_proven_clock(grid: TimeGrid, stamps: pd.Series, source: Source) -> TimeG
     """A guess can be put right, since all earlier readings lie on both kinds of grid."""
     if source.clock_is_a_guess and (proven := alignment.proven_clock(grid, stamps)):
         grid, source.clock_is_a_guess = proven, False
-    source.clock_phase = grid.clock_phase
     return grid
 
 

@@ -73,13 +73,11 @@ class TableReader:
         for batch in self.table.batches():
             steps = np.arange(done, done := done + len(batch.lines))
             if counter is not None:
-                counts = NumberReader(self.table, [counter], self.context.settings).read(batch)[
-                    :, 0
-                ]
+                counts = NumberReader(self.table, [counter], self.context.settings).read(batch)
                 if (wrong := ~(counts % 1 == 0)).any():
                     place = self.table.place(batch.lines[wrong.argmax()])
                     raise StgnnError(f'{place}: "{self.table.label(counter)}" is no whole number.')
-                steps = counts.astype(np.int64) - min(map(int, self.table.sample[counter]))
+                steps = counts[:, 0].astype(np.int64) - min(map(int, self.table.sample[counter]))
             yield batch, times_of(steps)
 
     def _timed(self, reader: TimeReader) -> Iterator[tuple[Batch, np.ndarray]]:

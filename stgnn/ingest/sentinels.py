@@ -8,20 +8,8 @@ from stgnn.ingest.numbers import as_number
 from stgnn.ingest.pieces import Piece
 from stgnn.ingest.source import Source
 
-LOW_CODES: tuple[float, ...] = (
-    -99,
-    -99.9,
-    -99.99,
-    -999,
-    -999.9,
-    -999.99,
-    -7777,
-    -8888,
-    -9999,
-    -9999.9,
-    -9999.99,
-)
-LOW_CODES += (-32767, -32768, -99999, -999999)
+LOW_CODES: tuple[float, ...] = (-99, -99.9, -99.99, -999, -999.9, -999.99, -7777, -8888)
+LOW_CODES += (-9999, -9999.9, -9999.99, -32767, -32768, -99999, -999999)
 HIGH_CODES = (999.9, 999.99, 9999, 9999.9, 99999, 999999, 32767, 65535, 2**31 - 1, 2**32 - 1)
 FILL_SIZE = 1e30
 """Numbers this large are fill values, such as NetCDF's 9.97e36."""

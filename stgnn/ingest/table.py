@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from stgnn.errors import StgnnError, some
 from stgnn.ingest import words
@@ -121,6 +122,12 @@ def as_text(cells: pa.Array) -> pa.Array:
     if pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
         cells = pa.array([None if cell is None else str(cell) for cell in cells.to_pylist()])
     return cells.cast(pa.string()).fill_null("")
+
+
+def plain_text(cells: pa.Array) -> pd.Series:
+    """In lower case, with ordinary digits, minus signs and spaces."""
+    text = pd.Series(pc.utf8_normalize(cells, "NFKC"), dtype="str").str.lower()
+    return text.str.replace(r"\s+", " ", regex=True).str.strip().str.replace("\u2212", "-")
 
 
 def sample_size(width: int) -> int:

@@ -215,9 +215,8 @@ class TimeReader:
             times = pd.to_datetime(text, format=self.format, errors="coerce", utc=True)
         except ValueError as error:
             raise StgnnError(f'--time-format "{self.format}" cannot be used: {error}') from None
-        return times.dt.tz_localize(None).to_numpy("datetime64[us]"), "%z" in str(
-            self.format
-        ).lower()
+        has_offset = "%z" in str(self.format).lower()
+        return times.dt.tz_localize(None).to_numpy("datetime64[us]"), has_offset
 
     def _day_first(self, days: list[str]) -> bool | None:
         if (example := next(filter(dates.needs_order, days), None)) is None:

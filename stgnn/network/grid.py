@@ -31,7 +31,8 @@ class TimeGrid:
     step: str
     timezone: str | None = None
     clock_phase: timedelta | None = None
-    """Set where steps of some hours follow the local clock: a day's first time, from midnight."""
+    """How long after local midnight a day's first time is. Days and months have one only if
+    their origin is a time that the clocks skipped, and so cannot show it."""
 
     @property
     def follows_clock(self) -> bool:
@@ -49,6 +50,13 @@ class TimeGrid:
         """The usual length of a step."""
         return self.months * MEAN_MONTH if self.months else pd.Timedelta(self.step)
 
+    def starting_at(self, position: int) -> "TimeGrid":
+        """The same times, counted from this position."""
+        grid = replace(self, origin=self.time(position))
+        old, new = (local := self.wall_clock([self.origin, grid.origin])) - local.normalize()
+        was_skipped = self.follows_clock and self.clock_phase is None and new != old
+        return replace(grid, clock_phase=old) if was_skipped else grid
+
     def on_other_clock(self) -> "TimeGrid":
         """Through the same origin: on the local clock if this grid is in UTC, and the reverse."""
         if self.clock_phase is not None:
@@ -64,10 +72,9 @@ class TimeGrid:
         first = self.wall_clock([self.origin])[0]
         if self.clock_phase is not None:
             # The origin may be a time that a clock change moved.
-            first = (first - self.clock_phase).floor(self.duration) + self.clock_phase
-            return self._from_wall_clock(_index(first + steps * self.duration.to_timedelta64()))
+            first = (first - self.clock_phase).floor(min(self.duration, DAY)) + self.clock_phase
         if not self.months:
-            return self._from_wall_clock(first + pd.to_timedelta(steps * self.duration.days, "D"))
+            return self._from_wall_clock(_index(first + steps * self.duration.to_timedelta64()))
         month = first.to_datetime64().astype("datetime64[M]") + steps * self.months
         day = (month + 1).astype("datetime64[D]") - 1
         if self.step.endswith("MS"):
@@ -138,7 +145,7 @@ class TimeGrid:
         earlier = np.ones(len(local), dtype=bool)
         zoned = local.tz_localize(self.timezone, ambiguous=earlier, nonexistent="shift_forward")
         times = _index(zoned.tz_convert(None))
-        if self.clock_phase is None:
+        if self.duration >= DAY:
             return times
         # A skipped 02:30 is at 03:30, where `--skipped-times shift` puts its reading.
         skipped = zoned.tz_localize(None) != local

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 Role = Literal["target", "past", "known"]
 CORRELATION_STEPS = 10_000
+CORRELATION_CELLS = 2**25
+"""Every pair is compared, so more sensors get fewer steps, and the work grows only as they do."""
 SCAN_STEPS = 256
 PART_CELLS = 2**19
 PROBED_SENSORS = 16
@@ -147,7 +149,8 @@ class SensorNetwork:
             case "correlation" if self.recipe.rebuild_every:
                 return self.rebuilt_edges(self.recipe, self.sensors.index, 0, stop)
             case "correlation":
-                rows = self._first_target(max(0, stop - CORRELATION_STEPS), stop)
+                steps = min(CORRELATION_STEPS, CORRELATION_CELLS // len(self.sensors))
+                rows = self._first_target(max(0, stop - steps), stop)
                 links = builders.correlated(rows, self.recipe.neighbours)
             case "nearest":
                 links = builders.nearest(self._places(), self.recipe.neighbours)
@@ -164,14 +167,14 @@ class SensorNetwork:
     ) -> pd.DataFrame:
         """Trailing correlation graphs among `sensors`, for positions `start` to `stop`."""
         every = recipe.rebuild_every or 1
-        sensors = sensors[sensors.isin(self.sensors.index)]
         columns = self.sensors.index.get_indexer(sensors)
+        sensors, columns = sensors[columns >= 0], columns[columns >= 0]
         # Rebuilds count from 1970, so that they fall at the same times wherever the data begins.
         anchor = int(self.grid.floor([pd.Timestamp(0)])[0])
         parts = []
         for rebuild in range(start - (start - anchor) % every, stop, every):
-            rows = self._first_target(rebuild + 1 - recipe.trailing_steps, rebuild + 1)
-            edges = builders.correlated(rows[:, columns], recipe.neighbours).named(sensors)
+            rows = self._first_target(rebuild + 1 - recipe.trailing_steps, rebuild + 1, columns)
+            edges = builders.correlated(rows, recipe.neighbours).named(sensors)
             valid_from, valid_to = self.grid.times([rebuild, rebuild + every])
             parts.append(edges.assign(valid_from=valid_from, valid_to=valid_to))
         return pd.concat(parts, ignore_index=True)
@@ -193,8 +196,8 @@ class SensorNetwork:
             variable[rows].values[:, None] if variable.ndim == 1 else variable[rows, columns].values
         )
 
-    def _first_target(self, start: int, stop: int) -> np.ndarray:
-        return self.readings(self.variables("target")[:1], start, stop)[..., 0]
+    def _first_target(self, start: int, stop: int, sensors: ArrayLike | None = None) -> np.ndarray:
+        return self.readings(self.variables("target")[:1], start, stop, sensors)[..., 0]
 
     @property
     def _coordinate_columns(self) -> list[str]:

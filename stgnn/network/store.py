@@ -138,7 +138,7 @@ def _open(folder: Path) -> SensorNetwork:
             LazilyIndexedArray(values),
             stored.model_dump(include={"role", "units"}, exclude_none=True),
         )
-    grid = replace(manifest.grid, origin=manifest.grid.time(span.start))
+    grid = manifest.grid.starting_at(span.start)
     edges = tables.pop("edges", None)
     dataset = make_dataset(grid, variables, sensors.iloc[columns], manifest.notes, tables)
     return SensorNetwork(dataset, grid, edges, manifest.recipe, manifest.source)
@@ -194,7 +194,7 @@ def _write_variable(
     stored = manifest.variables.setdefault(name, fresh)
     columns = columns if stored.per_sensor else np.zeros(1, np.int64)
     for number, inside, outside in block_spans(start, start + len(new), manifest.block_steps):
-        rows = new.variable[outside].to_numpy().reshape(-1, len(columns))
+        rows = new.variable[outside].values.reshape(-1, len(columns))
         if np.isnan(rows).all():
             continue
         old = files.block(stored.blocks[number]) if number in stored.blocks else np.zeros((0, 0))

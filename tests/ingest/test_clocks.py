@@ -119,3 +119,12 @@ def test_a_model_forecasts_by_the_local_clock_across_a_change(model):
     table = forecaster.forecast(frame[:"2024-10-26 22:00"]).query("sensor_id == 'A'")
     assert table["valid_time"].tolist() == frame["2024-10-27":].index[:6].tolist()
     assert table["valid_time"][table["forecast"].idxmax()].hour == 8
+
+
+@pytest.mark.parametrize("first", ["2024-09-07 12:00", "2024-09-08 12:00"])
+def test_days_that_begin_at_a_skipped_midnight_go_back_to_midnight(first, tmp_path):
+    hours = readings("utc", "1h", first, "2024-09-12", "America/Santiago")
+    save(read(hours, step="1D"), tmp_path)
+    stored = open_network(tmp_path)
+    assert times(stored)[-1] == "2024-09-12 00:00:00-03:00"
+    assert times(read_like(hours, stored.source)) == times(stored)

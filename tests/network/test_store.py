@@ -1,10 +1,13 @@
 import json
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
 from stgnn.errors import StgnnError
@@ -159,3 +162,23 @@ def test_a_step_is_observed_if_any_one_sensor_has_a_reading():
     readings.iloc[[1, 3]] = np.nan
     readings.iloc[3, 97] = 1
     assert read(readings).observed_steps(-2, 5).tolist() == [0, 2, 3, 4]
+
+
+@pytest.mark.slow
+def test_opening_a_store_and_reading_it_imports_no_reader_and_no_dask(folder):
+    program = (
+        "import sys; from stgnn.ingest.read import read; network = read(sys.argv[1]); "
+        "network.readings(['value', 'rain'], 0, network.last_reading); print(*sys.modules)"
+    )
+    modules = subprocess.check_output([sys.executable, "-c", program, folder], text=True).split()
+    assert "xarray" in modules
+    assert not {"dask", "pyarrow.dataset", "stgnn.ingest.formats"} & set(modules)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads Linux's table of mapped pages.")
+def test_blocks_that_were_read_do_not_stay_in_memory(folder):
+    stored = open_network(folder)
+    stored.readings(["value"], 0, stored.steps)
+    mapped = [one for one in psutil.Process().memory_maps() if one.path.startswith(str(folder))]
+    assert mapped
+    assert sum(one.rss for one in mapped) == 0
