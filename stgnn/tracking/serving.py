@@ -47,7 +47,7 @@ class Service:
         params = params or {}
         try:
             levels = checked_quantiles(list(params.get("quantiles", [])))
-            network = read_like(_checked(readings), self._source)
+            network = read_like(_checked(readings), self._source, self._model.task.sensors)
             table = forecast(self._model, network, params.get("at") or None, levels)
         except StgnnError as error:
             # The scoring server hides the message of any other kind of error.

@@ -34,6 +34,10 @@ class NoStore(StgnnError):
     """Nothing has been logged here yet."""
 
 
+class StoreFailure(StgnnError):
+    """The store is down, locked or damaged."""
+
+
 class Store:
     """An open store. Only `create` makes a database where there is none."""
 
@@ -90,7 +94,7 @@ def or_fail(loss: str) -> Iterator[None]:
     except StgnnError:
         raise
     except Exception as error:
-        raise StgnnError(
+        raise StoreFailure(
             f"{loss}: {_cause(error)}. Check MLFLOW_TRACKING_URI, and that the store is up."
         ) from error
 

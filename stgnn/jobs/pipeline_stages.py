@@ -1,0 +1,155 @@
+"""What each stage of a pipeline reads, writes and does."""
+
+import logging
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import stgnn
+from stgnn.api.forecaster import Forecaster
+from stgnn.folders import kind_of
+from stgnn.forecasting.folder import MODEL_FORMAT
+from stgnn.jobs import pipeline_schema as schema
+from stgnn.jobs.fingerprints import digest
+from stgnn.jobs.identity import Identity
+from stgnn.jobs.pipeline_ingest import Intake
+from stgnn.jobs.pipeline_work import STATE, Done, Work
+from stgnn.network.store import NETWORK_FORMAT, open_network
+from stgnn.tracking.sources import is_uri
+from stgnn.tracking.store import StoreFailure
+from stgnn.tracking.versions import CHAMPION
+from stgnn.training.events import Listener
+
+log = logging.getLogger(__name__)
+
+FIT_OPTIONS = {"validation_from", "test_from", "time_limit", "max_steps"}
+Display = Callable[[], AbstractContextManager[Listener]]
+"""Opened for a training, to show its progress."""
+
+
+def no_display() -> AbstractContextManager[Listener]:
+    return nullcontext(lambda _: None)
+
+
+@dataclass
+class Stages:
+    """A method for each stage. It looks at the stage's inputs, and leaves the doing for later."""
+
+    pipeline: schema.Pipeline
+    display: Display
+
+    def ingest(self, settings: schema.Ingest, memory: dict[str, Any]) -> Work:
+        intake = Intake(settings, self.pipeline.network, memory)
+        return Work(intake.run, intake.checksums)
+
+    def train(self, settings: schema.Train, _: object) -> Work:
+        pipeline, request = self.pipeline, settings.request
+
+        def run() -> Done:
+            model = Forecaster(**request.model_dump(exclude={"changes"}), **request.changes)
+            with self.display() as show:
+                model.fit(
+                    pipeline.network,
+                    **settings.model_dump(include=FIT_OPTIONS),
+                    out=pipeline.model,
+                    register=pipeline.name,
+                    listeners=[show],
+                )
+            held_out = model.fitted.held_out
+            saved = f"Saved {pipeline.model}, trained until {model.fitted.trained_until}."
+            return Done(
+                " ".join([saved, *(held_out.verdicts if held_out else [])]), model.inspect()
+            )
+
+        if settings.every is None:
+            return Work(run, self._network_state())
+        return Work(run, [], due=self._steps_since_training() >= settings.every)
+
+    def backtest(self, settings: schema.Backtest, _: object) -> Work:
+        model = Forecaster.load(self.pipeline.model)
+
+        def run() -> Done:
+            result = model.backtest(self.pipeline.network, **dict(settings))
+            summary = f"From {result.start} to {result.end}, {' '.join(result.verdicts)}"
+            return Done(summary, result.to_json(breakdowns=False))
+
+        return Work(run, self._inputs(model))
+
+    def register(self, name: str, _: object) -> Work:
+        def run() -> Done:
+            registration = stgnn.register(self.pipeline.model, name)
+            return Done(str(registration), vars(registration))
+
+        model = Identity.of(Forecaster.load(self.pipeline.model)).model
+        return Work(run, [model, os.environ.get("MLFLOW_TRACKING_URI")])
+
+    def forecast(self, settings: schema.Forecast, _: object) -> Work:
+        def run() -> Done:
+            table = stgnn.forecast(self._in_use, self.pipeline.network, **dict(settings))
+            issued = table["issue_time"].iloc[0]
+            marked = table.groupby("status")["sensor_id"].nunique().to_dict()
+            counts = ", ".join(f"{count:,} {status}" for status, count in marked.items())
+            facts = {"issue_time": issued.isoformat(), "rows": len(table), "status": marked}
+            return Done(f"Issued at {issued}. Sensors: {counts}.", facts)
+
+        return Work(run, self._inputs(self._in_use))
+
+    def batch(self, settings: schema.Batch, _: object) -> Work:
+        def run() -> Done:
+            job = stgnn.batch(self._in_use, self.pipeline.network, **dict(settings))
+            summary = f"{job.out} has {job.rows:,} rows from {job.issues:,} issue times."
+            return Done(summary, job.to_json(), [failure["error"] for failure in job.failures])
+
+        return Work(run, self._inputs(self._in_use))
+
+    def monitor(self, settings: schema.Monitor, _: object) -> Work:
+        def run() -> Done:
+            result = stgnn.monitor(self._in_use, self.pipeline.network, **dict(settings))
+            alerts = [alert.message for alert in result.alerts]
+            return Done(f"Checked {result.start} to {result.end}.", result.to_json(), alerts)
+
+        # A feed that has stopped changes nothing but the clock.
+        return Work(run, [], due=True)
+
+    def report(self, settings: schema.Report, _: object) -> Work:
+        def run() -> Done:
+            path = stgnn.report(self._in_use, self.pipeline.network, **dict(settings))
+            return Done(f"Wrote {path}.", {"out": str(path)})
+
+        return Work(run, self._inputs(self._in_use))
+
+    @cached_property
+    def _in_use(self) -> Forecaster:
+        """The champion, if the pipeline registers its models. A copy outlasts a failed store."""
+        pipeline = self.pipeline
+        model = f"models:/{pipeline.name}@{CHAMPION}" if pipeline.name else pipeline.model
+        if not is_uri(model):
+            return Forecaster.load(model)
+        copy = STATE / f"model-{digest(str(model))}"
+        try:
+            forecaster = Forecaster.load(model)
+        except StoreFailure as failure:
+            if (spare := next(filter(kind_of, [copy, pipeline.model]), None)) is None:
+                raise
+            which = "the copy from the last run" if spare == copy else spare
+            log.warning("%s Using %s.", failure, which)
+            return Forecaster.load(spare)
+        Identity.of_copy(forecaster, copy)
+        return forecaster
+
+    def _inputs(self, model: Forecaster) -> list[Any]:
+        return [Identity.of(model).model, self._network_state()]
+
+    def _network_state(self) -> dict[str, Any]:
+        """The manifest, which has a checksum of each file."""
+        return NETWORK_FORMAT.read(self.pipeline.network)
+
+    def _steps_since_training(self) -> int:
+        if kind_of(self.pipeline.model) is None:
+            return 0
+        network = open_network(self.pipeline.network)
+        until = network.grid.parse(MODEL_FORMAT.read(self.pipeline.model)["trained_until"])
+        return network.last_reading - int(network.grid.floor([until])[0])
