@@ -6,12 +6,10 @@ Each figure is from a new process, start-up included, except that of the append.
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
+
+from processes import python
 
 SENSORS = 2_000
 STEPS_A_DAY = 288
@@ -58,17 +56,6 @@ print(f"Opening it and reading the last day: {time.perf_counter() - start:.3f} s
 """
 
 
-def python(*arguments: object, quiet: bool = True) -> tuple[float, float]:
-    """Run Python to its end. Gives the seconds, and the peak memory in MB."""
-    start = time.perf_counter()
-    command = [sys.executable, *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL if quiet else None)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"Failed: {command}")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="*", default=[2_000_000, 20_000_000])
@@ -80,17 +67,17 @@ def main() -> None:
             python("-c", WRITE_CSV, csv, SENSORS, 0, rows // SENSORS)
             ours = python("-m", "stgnn", "ingest", csv, "--out", network)
             theirs = python("-c", PANDAS, csv)
+            slower, larger = ours.seconds / theirs.seconds, ours.megabytes / theirs.megabytes
             print(
-                f"{rows:,} rows: stgnn {ours[0]:.1f} s, {ours[1]:,.0f} MB; "
-                f"pandas {theirs[0]:.1f} s, {theirs[1]:,.0f} MB; "
-                f"{ours[0] / theirs[0]:.2f}x the time, {ours[1] / theirs[1]:.2f}x the memory",
+                f"{rows:,} rows: stgnn {ours}; pandas {theirs}; "
+                f"{slower:.2f}x the time, {larger:.2f}x the memory",
                 flush=True,
             )
         if steps := options.append_days * STEPS_A_DAY:
             python("-c", STORE, network, SENSORS, steps)
             python("-c", WRITE_CSV, csv, SENSORS, steps, 1)
             print(f"One step onto {steps:,} steps of {SENSORS:,} sensors: ", end="", flush=True)
-            python("-c", APPEND, network, csv, quiet=False)
+            print(python("-c", APPEND, network, csv).output)
 
 
 if __name__ == "__main__":

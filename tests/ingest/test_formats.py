@@ -1,6 +1,7 @@
 import json
 import pickle
 from datetime import datetime
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -89,6 +90,13 @@ def test_a_workbook_gives_its_sheets_of_data_and_not_its_notes(tmp_path):
     assert values(network) == {"7": [1.234, 1, 1.234, 2], "B": [None, 0, None, 0]}
     assert 'Left out the sheets "Sheet"' in notes(network)
     assert read(path, sheet="day 2").steps == 2
+
+
+@pytest.mark.parametrize("name", ["counts.xls", "counts.ods"])
+def test_older_and_open_workbooks_are_read_with_their_dates_and_clock_times(name):
+    network = read(Path(__file__).with_name(name))
+    assert values(network) == {"007": [1.234, 0, None], "Süd": [None, 7, 2500.5]}
+    assert (network.grid.label(0), network.grid.step) == ("2024-03-01 23:00:00", "1h")
 
 
 @pytest.mark.parametrize("unit", ["datetime64", "datetime64[us]"])
