@@ -14,6 +14,7 @@ class GRU(nn.Module):
         super().__init__()
         self.terms = terms
         self.gates, self.candidate = nn.Linear(joined, 2 * UNITS), nn.Linear(joined, UNITS)
+        nn.init.ones_(self.gates.bias)
 
     def forward(self, x: Tensor, hidden: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         reset, update = self.gates(self.terms(torch.cat([x, hidden], -1))).sigmoid().chunk(2, -1)
@@ -42,6 +43,9 @@ class EncoderDecoder(nn.Module):
             nn.ModuleList(cell(terms * (width + UNITS), self.terms) for width in (first, UNITS))
             for first in (2, 1)
         )
+        for weight in self.parameters():
+            if weight.dim() == 2:
+                nn.init.xavier_uniform_(weight)
         self.out = nn.Linear(UNITS, 1, bias)
 
     def terms(self, x: Tensor) -> Tensor:

@@ -4,34 +4,14 @@ DGL's wheels have no GPU code, so each use of DGL on features has a torch form f
 """
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
 from stgnn.graphs.backend import DGLGraph, dgl
 
-DGL_DEVICES = {"cpu"}
-
-
-class _Rows(NamedTuple):
-    """Compressed sparse rows, and the DGL edge id of each entry."""
-
-    offsets: Tensor
-    columns: Tensor
-    edges: Tensor
-
-    def times(self, weight: Tensor, x: Tensor) -> Tensor:
-        # embedding_bag is a sparse product, several times faster than DGL's or torch.sparse.
-        return embedding_bag(
-            self.columns,
-            x.reshape(len(x), -1),
-            self.offsets,
-            mode="sum",
-            per_sample_weights=weight.detach().index_select(0, self.edges).to(x.dtype),
-            include_last_offset=True,
-        ).view(x.shape)
+NATIVE_DEVICES = {"cpu"}
 
 
 class Operator:
@@ -41,25 +21,34 @@ class Operator:
         self.source, self.target, self.weight, self.size = source, target, weight, sensors
         self._copies: dict[torch.device, Operator] = {}
 
-    def __call__(self, x: Tensor, scale: Tensor | None = None) -> Tensor:
+    def __call__(self, x: Tensor, scale: Tensor | float | None = None) -> Tensor:
         """Apply to (sensors, ...). `scale` multiplies each link's weight, and may be learned."""
         links = self.on(x.device)
-        return _Product.apply(x, links.weight if scale is None else links.weight * scale, links)
+        weight = links.weight if scale is None else links.weight * scale
+        if torch.is_grad_enabled():
+            return _Product.apply(x, weight, links)
+        return links._times(weight, x)
 
     @cached_property
     def graph(self) -> DGLGraph:
         return dgl.graph((self.source, self.target), num_nodes=self.size)
+
+    @cached_property
+    def transposed(self) -> "Operator":
+        transposed = Operator(self.target, self.source, self.weight, self.size)
+        transposed.graph = self.graph.reverse()
+        return transposed
 
     def on(self, device: torch.device) -> "Operator":
         """The operator with its tensors on a device. They are moved once."""
         if device == self.weight.device:
             return self
         if device not in self._copies:
-            source, target = self.source.to(device), self.target.to(device)
-            self._copies[device] = copy = Operator(
-                source, target, self.weight.to(device), self.size
+            source, target, weight = (
+                it.to(device) for it in (self.source, self.target, self.weight)
             )
-            copy.graph = self.graph
+            self._copies[device] = Operator(source, target, weight, self.size)
+            self._copies[device].graph = self.graph
         return self._copies[device]
 
     def averaging(self) -> "Operator":
@@ -71,12 +60,30 @@ class Operator:
         return Operator(self.source[keep], self.target[keep], self.weight[keep], self.size)
 
     @cached_property
-    def _incoming(self) -> _Rows:
-        return _Rows(*(part.to(self.weight.device) for part in self.graph.adj_tensors("csc")))
+    def _rows(self) -> list[Tensor]:
+        """Compressed sparse rows: their offsets, and the source and the link of each entry."""
+        return [part.to(self.weight.device) for part in self.graph.adj_tensors("csc")]
 
-    @cached_property
-    def _outgoing(self) -> _Rows:
-        return _Rows(*(part.to(self.weight.device) for part in self.graph.adj_tensors("csr")))
+    def _times(self, weight: Tensor, x: Tensor) -> Tensor:
+        offsets, sources, links = self._rows
+        # embedding_bag is a sparse product, several times faster than DGL's or torch.sparse.
+        rows, weight = (
+            x.detach().reshape(self.size, -1),
+            weight.detach().index_select(0, links).to(x.dtype),
+        )
+        return torch.embedding_bag(
+            rows, sources, offsets, per_sample_weights=weight, include_last_offset=True
+        )[0].view(x.shape)
+
+    def _dots(self, sent: Tensor, received: Tensor) -> Tensor:
+        """sent[i] . received[j] for each link i -> j."""
+        sent, received = sent.flatten(1).contiguous(), received.flatten(1).contiguous()
+        if sent.device.type not in NATIVE_DEVICES:
+            return (sent[self.source] * received[self.target]).sum(1, dtype=torch.float32)
+        # The gradient of embedding_bag's weights is ten times as fast as DGL's u_dot_v.
+        return torch.ops.aten._embedding_bag_per_sample_weights_backward(
+            received, sent, self.source, self._rows[0], self.target, mode=0
+        )
 
 
 class _Product(torch.autograd.Function):
@@ -86,27 +93,19 @@ class _Product(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, weight: Tensor, links: Operator) -> Tensor:
         ctx.links = links
         ctx.save_for_backward(weight, x if weight.requires_grad else None)
-        return links._incoming.times(weight, x.detach())
+        return links._times(weight, x)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None, None]:
-        weight, x = ctx.saved_tensors
-        by_weight = None if x is None else _dots(ctx.links, x.flatten(1), gradient.flatten(1))
-        return ctx.links._outgoing.times(weight, gradient), by_weight, None
-
-
-def _dots(links: Operator, sent: Tensor, received: Tensor) -> Tensor:
-    """sent[i] . received[j] for each link i -> j."""
-    if sent.device.type in DGL_DEVICES:
-        return dgl.ops.u_dot_v(links.graph, sent.float(), received.float()).squeeze(1)
-    products = sent.index_select(0, links.source) * received.index_select(0, links.target)
-    return products.sum(1, dtype=torch.float32)
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
+        (weight, x), gradient = ctx.saved_tensors, gradient.contiguous()
+        by_x = ctx.links.transposed._times(weight, gradient) if ctx.needs_input_grad[0] else None
+        return by_x, None if x is None else ctx.links._dots(x, gradient), None
 
 
 def shares(links: Operator, scores: Tensor) -> Tensor:
     """The softmax of scores (links, groups) over the links into each sensor, in float32."""
     scores = scores.float().contiguous()
-    if scores.device.type in DGL_DEVICES:
+    if scores.device.type in NATIVE_DEVICES:
         return dgl.ops.edge_softmax(links.graph, scores)
     target, zeros = links.on(scores.device).target, scores.new_zeros(links.size, scores.shape[1])
     places = target[:, None].expand_as(scores)
@@ -120,7 +119,7 @@ def attend(links: Operator, scores: Tensor, x: Tensor) -> Tensor:
     # DGL does not follow autocast, and is slower in bfloat16.
     with torch.autocast(x.device.type, enabled=False):
         attention, full = shares(links, scores).unsqueeze(-1), x.float()
-        if x.device.type in DGL_DEVICES:
+        if x.device.type in NATIVE_DEVICES:
             return dgl.ops.u_mul_e_sum(links.graph, full, attention).to(x.dtype)
         links = links.on(x.device)
         messages = full.index_select(0, links.source) * attention

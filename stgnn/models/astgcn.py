@@ -16,6 +16,7 @@ from stgnn.graphs.graph import GraphSequence
 from stgnn.models.neural import PAPER, NeuralModel, NeuralSettings
 from stgnn.nn.attention import AttendedCheb, SensorAttention, attend_over_sensors
 from stgnn.nn.inputs import Inputs, in_patches
+from stgnn.nn.layers import Linear
 from stgnn.nn.link_weights import WeighsLinks, as_links
 from stgnn.nn.spatial.block import BlockSpec
 from stgnn.nn.temporal import TimeConv
@@ -71,7 +72,7 @@ class ASTGCN(NeuralModel):
         )
         plain = [*self.periodic] if settings.rich else [self.recent, *self.periodic]
         self.outs = nn.ModuleList(
-            nn.Linear(branch.width, int(np.prod(self.shape))) for branch in plain
+            Linear(branch.width, int(np.prod(self.shape))) for branch in plain
         )
         self.head = self.make_head(self.recent.width) if settings.rich else None
         self.fusion = None
@@ -157,7 +158,7 @@ class Layer(WeighsLinks):
         super().__init__()
         channels = settings.channels
         # Strides count back from the newest step, so that it is never skipped.
-        self.kept = np.arange((steps - 1) % stride, steps, stride)
+        self.kept = slice((steps - 1) % stride, None, stride)
         self.attention = self.masked = self.spatial = None
         if settings.mixes_sensors:
             self.attention = SensorAttention(len(blocks.sensors), steps, in_channels)
@@ -166,9 +167,9 @@ class Layer(WeighsLinks):
         else:
             self.spatial = blocks.build(in_channels, channels)
             if self.attention:
-                self.attended = nn.Linear(in_channels, channels, bias=False)
+                self.attended = Linear(in_channels, channels, bias=False)
         self.temporal = TimeConv(channels, channels, kernel=3, stride=stride, padding=1)
-        self.residual = nn.Linear(in_channels, channels)
+        self.residual = Linear(in_channels, channels)
         self.norm = nn.LayerNorm(channels)
 
     def forward(self, graphs: GraphSequence, x: Tensor) -> Tensor:
@@ -180,8 +181,8 @@ class Layer(WeighsLinks):
             mixed = graphs.convolve(self.spatial, x)
             if attention is not None:
                 mixed = mixed + self.attended(attend_over_sensors(attention, x))
-        residual = self.residual(x.index_select(2, torch.from_numpy(self.kept)))
-        return self.norm((self.temporal(mixed.relu()) + residual).relu_())
+        residual = self.residual(x[:, :, self.kept])
+        return self.norm(self.temporal(mixed.relu()).add_(residual).relu_())
 
     def weighed_links(self, graphs: GraphSequence, x: Tensor) -> Links | None:
         """The attention between the pairs of sensors that the mask lets through."""

@@ -16,8 +16,9 @@ from stgnn.graphs.graph import GraphSequence
 from stgnn.models.neural import PAPER, NeuralModel, NeuralSettings
 from stgnn.nn.adaptive import AdaptiveAdjacency, LearnedLinks
 from stgnn.nn.inputs import Inputs
-from stgnn.nn.layers import BatchNorm, Dropout, JoinedLinear
+from stgnn.nn.layers import BatchNorm, Dropout, JoinedLinear, Linear
 from stgnn.nn.spatial.block import BlockSpec, NoMixing
+from stgnn.nn.temporal import TanhGate, as_one_run
 
 MOST_SENSORS_IN_ONE_REGION, USUAL_REGION = 1000, 64
 
@@ -47,7 +48,8 @@ class WaveNetSettings(NeuralSettings):
 class GraphWaveNet(NeuralModel):
     """Gated, dilated causal convolutions, with a graph convolution between each and the next.
 
-    Each layer computes only the steps that the newest step's output depends on.
+    Each layer computes only the steps that the newest step's output depends on. If the window
+    needs no padding, consecutive issue times share their steps, and are forecast in one pass.
     """
 
     settings_class = WaveNetSettings
@@ -62,28 +64,37 @@ class GraphWaveNet(NeuralModel):
         channels = settings.channels
         dilations = _dilations(self.inputs.steps, settings.stacks)
         self.padding = 1 + sum(dilations) - self.inputs.steps
-        self.plan = _plan(dilations)
-        self.start = nn.Identity() if settings.rich else nn.Linear(self.inputs.channels, channels)
-        self.gates = nn.ModuleList(Gate(2 * channels, channels) for _ in dilations)
+        self.rolling_plan = [(1, dilation) for dilation in dilations]
+        """The stride and the dilation of each layer, for an output at every step."""
+        depth = len(dilations) // settings.stacks
+        self.plan = self.rolling_plan[:-depth] + [(2, 1)] * depth
+        """For the newest step's output alone, each layer of the last stack can halve the steps."""
+        self.start = nn.Identity() if settings.rich else Linear(self.inputs.channels, channels)
+        self.gates = nn.ModuleList(TanhGate(channels) for _ in dilations)
         self.mixers = nn.ModuleList(GraphStep(settings, self.blocks) for _ in dilations[1:])
         self.adaptive = None
         if settings.learns_graph:
             self.adaptive = AdaptiveAdjacency(self.blocks, settings.rank, settings.region)
-        self.skip = nn.Linear(len(dilations) * channels, settings.skip)
+        self.skip = Linear(len(dilations) * channels, settings.skip)
         self.head = self.make_head(settings.skip)
 
     def forecast(self, inputs: Inputs) -> Tensor:
         learned = None if self.adaptive is None else self.adaptive(inputs.graphs.sensors)
-        x = self.start(pad(inputs.steps, (0, 0, self.padding, 0)) if self.padding else inputs.steps)
-        skips = []
-        for layer, (gate, (taps, steps)) in enumerate(zip(self.gates, self.plan, strict=True)):
-            pairs = x.index_select(2, taps).view(*x.shape[:2], len(steps), -1)
-            gated = gate(pairs)
-            skips.append(gated[:, :, -1])
+        x, graphs, plan, issues = inputs.steps, inputs.graphs, self.plan, 1
+        if self.padding:
+            graphs = graphs.at(np.arange(-self.padding, x.shape[2]).clip(0))
+            x = pad(x, (0, 0, self.padding, 0))
+        elif not self.training and (run := as_one_run(x, graphs)):
+            (x, graphs), plan, issues = run, self.rolling_plan, x.shape[1]
+        x, skips = self.start(x), []
+        for layer, (gate, (stride, dilation)) in enumerate(zip(self.gates, plan, strict=True)):
+            gated = gate(x, stride, dilation)
+            skips.append(gated[:, :, -issues:].contiguous())
             if layer < len(self.mixers):
-                graphs = inputs.graphs.at((steps - self.padding).clip(0))
-                x = self.mixers[layer](graphs, learned, gated, x.index_select(2, taps[1::2]))
-        return self.head(self.skip(torch.cat(skips, dim=-1)).relu_(), inputs)
+                kept = slice(dilation, None, stride)
+                graphs = graphs.at(kept)
+                x = self.mixers[layer](graphs, learned, gated, x[:, :, kept])
+        return self.head(self.skip(torch.cat(skips, dim=-1).flatten(1, 2)).relu_(), inputs)
 
     def learned_links(self, neighbours: int) -> Links | None:
         everyone = torch.arange(len(self.task.sensors))
@@ -95,18 +106,6 @@ class GraphWaveNet(NeuralModel):
         region = min(sensors, settings.for_network(sensors).region or sensors)
         learned = 4 * 8 * sensors * region if settings.learns_graph else 0
         return super().memory(settings, task, links) * settings.stacks + learned
-
-
-class Gate(nn.Module):
-    """tanh(Linear(x)) * sigmoid(Linear(x)). Two maps are faster than the halves of one."""
-
-    def __init__(self, in_channels: int, out_channels: int) -> None:
-        super().__init__()
-        self.signal = nn.Linear(in_channels, out_channels)
-        self.opening = nn.Linear(in_channels, out_channels)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.signal(x).tanh_() * self.opening(x).sigmoid_()
 
 
 class GraphStep(nn.Module):
@@ -130,7 +129,7 @@ class GraphStep(nn.Module):
     ) -> Tensor:
         mixed = graphs.convolve(self.given, x)
         if learned is not None:
-            mixed = mixed + self.learned(learned.powers(x, self.hops))
+            mixed = self.learned(learned.powers(x, self.hops)).add_(mixed)
         return self.norm(self.dropout(mixed) + residual)
 
 
@@ -138,14 +137,3 @@ def _dilations(steps: int, stacks: int) -> list[int]:
     """The fewest that see the whole window, but two in a stack, so that the graph is used."""
     depth = next(depth for depth in count(2) if 1 + stacks * (2**depth - 1) >= steps)
     return [2**layer for layer in range(depth)] * stacks
-
-
-def _plan(dilations: list[int]) -> list[tuple[Tensor, np.ndarray]]:
-    """For each layer: which of its inputs to pair up, and which steps of the window result."""
-    plan, steps = [], np.array([sum(dilations)])
-    for dilation in reversed(dilations):
-        pairs = np.column_stack([steps - dilation, steps]).ravel()
-        before, taps = np.unique(pairs, return_inverse=True)
-        plan.append((torch.from_numpy(taps), steps))
-        steps = before
-    return plan[::-1]

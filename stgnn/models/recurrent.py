@@ -70,7 +70,9 @@ class EncoderDecoder(NeuralModel):
         states, now = self._encode(inputs), inputs.graphs.at(-1)
         guesses = self._in_strides(self.head(states[-1][0], inputs)) if self.head else None
         truths = self._in_strides(inputs.batch.actual) if self.training else None
-        fed = torch.zeros(*inputs.steps.shape[:2], self.out.out_features)
+        fed = torch.zeros(
+            *inputs.steps.shape[:2], self.out.out_features, device=inputs.steps.device
+        )
         outputs = []
         for step in range(-(-self.task.horizon // self.stride)):
             x = torch.cat([fed, guesses[step]], dim=-1) if guesses else fed

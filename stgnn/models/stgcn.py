@@ -11,7 +11,7 @@ from stgnn.models.neural import PAPER, NeuralModel, NeuralSettings
 from stgnn.nn.inputs import Inputs
 from stgnn.nn.layers import Dropout
 from stgnn.nn.spatial.block import BlockSpec
-from stgnn.nn.temporal import Align, GatedTimeConv
+from stgnn.nn.temporal import Align, GatedTimeConv, as_one_run
 
 
 class STGCNSettings(NeuralSettings):
@@ -58,10 +58,12 @@ class STGCN(NeuralModel):
         self.head = self.make_head(settings.hidden)
 
     def forecast(self, inputs: Inputs) -> Tensor:
-        x = inputs.steps
+        x, graphs = inputs.steps, inputs.graphs
+        if not self.training and (run := as_one_run(x, graphs)):
+            x, graphs = run
         for layer in self.layers:
-            x = layer(inputs.graphs, x)
-        return self.head(self.norm(self.collapse(x)).squeeze(2), inputs)
+            x = layer(graphs, x)
+        return self.head(self.norm(self.collapse(x)).flatten(1, 2), inputs)
 
 
 class Sandwich(nn.Module):

@@ -1,6 +1,7 @@
 """A graph that is learned with the forecast."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +9,9 @@ from torch import Tensor, nn
 from stgnn.graphs.builders import Links
 from stgnn.graphs.partitions import regions
 from stgnn.nn.link_weights import as_links
+from stgnn.nn.products import matrix_times
 from stgnn.nn.spatial.block import BlockSpec
+from stgnn.nn.spatial.diffusion import powers
 
 
 @dataclass(frozen=True)
@@ -24,12 +27,12 @@ class LearnedLinks:
 
     def powers(self, x: Tensor, hops: int) -> list[Tensor]:
         """[A x, ..., A^hops x], over the sensors of (sensors, ...)."""
-        walk, walks = x if self.seated is None else x.index_select(0, self.seated.flatten()), []
-        for _ in range(hops):
-            walk = self.weights @ walk.reshape(*self.weights.shape[:2], -1)
-            rows = walk.view(-1, *x.shape[1:])
-            walks.append(rows if self.seats is None else rows.index_select(0, self.seats))
-        return walks
+        if self.seated is None or self.seats is None:
+            step = partial(matrix_times, self.weights[0])
+            return [walk.view(x.shape) for walk in powers(step, x.flatten(1), hops)]
+        by_region = x.index_select(0, self.seated.flatten()).view(*self.seated.shape, -1)
+        walks = powers(self.weights.matmul, by_region, hops)
+        return [walk.flatten(0, 1).index_select(0, self.seats).view(x.shape) for walk in walks]
 
     def heaviest(self, neighbours: int) -> Links:
         """Up to `neighbours` links into each sensor."""

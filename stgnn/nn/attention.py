@@ -5,13 +5,14 @@ from torch import Tensor, nn
 
 from stgnn.graphs.graph import Graph, GraphSequence
 from stgnn.nn.layers import JoinedLinear
+from stgnn.nn.products import linear
 from stgnn.nn.spatial.cheb import chebyshev
 
 
 class AxisAttention(nn.Module):
-    """Attention among the `items` of x, (batch, items, others, channels).
+    """The weights of attention among the `items` of an x that also has `others` and `channels`.
 
-    Gives (batch, from, to), which sums to 1 over `from`: softmax(V sigmoid(left right + b)).
+    left = (x . over_others) to_others,  right = x . over_channels
     """
 
     def __init__(self, items: int, others: int, channels: int) -> None:
@@ -23,13 +24,10 @@ class AxisAttention(nn.Module):
             for shape in [(channels, others), (items, items), (items, items)]
         )
 
-    def forward(self, x: Tensor) -> Tensor:
-        left = (x * self.over_others[:, None].to(x.dtype)).sum(2) @ self.to_others
-        right = (x * self.over_channels.to(x.dtype)).sum(3)
-        # Computed as (to, from), so that the softmax runs along memory.
-        scores = right @ left.mT
-        scores = (scores + self.bias.T.to(scores.dtype)).sigmoid_() @ self.mix.T
-        return scores.softmax(dim=-1).mT
+    def forward(self, left: Tensor, right: Tensor) -> Tensor:
+        """softmax(V sigmoid(left right + b)), from (batch, items, others) to (batch, to, from)."""
+        scores = torch.baddbmm(self.bias.T.contiguous(), right, left.mT).sigmoid_()
+        return linear(scores, self.mix).softmax(dim=-1)
 
 
 class SensorAttention(nn.Module):
@@ -42,9 +40,16 @@ class SensorAttention(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """From (sensors, batch, time, channels) to (batch, to, from)."""
-        by_step = x.permute(1, 2, 0, 3).contiguous()
-        attended = (self.among_steps(by_step).mT @ by_step.flatten(2)).view(by_step.shape)
-        return self.among_sensors(attended.transpose(1, 2)).mT
+        steps, sensors = self.among_steps, self.among_sensors
+        # Re-weighting steps commutes with maps of channels, so it is done on their few outputs.
+        maps = [steps.over_channels[None], sensors.over_channels[None], sensors.to_others.T]
+        mapped = linear(x, torch.cat(maps)).permute(1, 2, 3, 0).contiguous()
+        steps_right, sensors_right, sensors_left = mapped.split([1, 1, x.shape[2]], dim=2)
+        pooled = (steps.over_others[None] @ x.flatten(1)).view(x.shape[1:])
+        among_steps = steps(pooled @ steps.to_others, steps_right.squeeze(2))
+        left = (sensors.over_others @ among_steps)[:, None] @ sensors_left.flatten(2)
+        right = among_steps @ sensors_right.squeeze(2)
+        return sensors(left.view(right.shape).mT, right.mT)
 
 
 class AttendedCheb(nn.Module):
@@ -65,23 +70,28 @@ class AttendedCheb(nn.Module):
 
     def reach(self, graphs: GraphSequence) -> Tensor:
         """(to, from): whether the attention between two sensors has any effect."""
-        matrices = [graph.derived(_matrices, self.hops) for graph in graphs.snapshots.values()]
+        options = self.hops, torch.float32, self.mix.weight.device
+        matrices = [graph.derived(_matrices, *options) for graph in graphs.snapshots.values()]
         return torch.cat(matrices).any(0).fill_diagonal_(True)
 
     def _terms(self, graphs: GraphSequence, attention: Tensor, x: Tensor) -> list[Tensor]:
         keys = graphs.in_force[:1] if len(set(graphs.in_force)) == 1 else graphs.in_force
-        matrices = torch.stack(
-            [graphs.snapshots[key].derived(_matrices, self.hops) for key in keys], 1
-        )
-        return [
-            attend_over_sensors(matrix.to(attention.dtype) * attention, x) for matrix in matrices
-        ]
+        options = self.hops, attention.dtype, attention.device
+        matrices = torch.stack([graphs.snapshots[key].derived(_matrices, *options) for key in keys])
+        masked = (matrices * attention[:, None]).flatten(1, 2)
+        return list(attend_over_sensors(masked, x).chunk(self.hops))
 
 
 def attend_over_sensors(attention: Tensor, x: Tensor) -> Tensor:
     """Apply (batch, to, from) to (sensors, batch, time, channels)."""
-    return (attention @ x.flatten(2).transpose(0, 1)).transpose(0, 1).unflatten(2, x.shape[2:])
+    return (
+        (attention @ x.flatten(2).transpose(0, 1).contiguous())
+        .transpose(0, 1)
+        .unflatten(2, x.shape[2:])
+    )
 
 
-def _matrices(graph: Graph, hops: int) -> Tensor:
-    return torch.stack(chebyshev(graph.laplacian, torch.eye(graph.size), hops)[1:])
+def _matrices(graph: Graph, hops: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    return torch.stack(chebyshev(graph.laplacian, torch.eye(graph.size), hops)[1:]).to(
+        device, dtype
+    )

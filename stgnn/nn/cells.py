@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from stgnn.graphs.graph import GraphSequence
+from stgnn.nn.activations import tanh
 from stgnn.nn.spatial.block import BlockSpec
 
 State = tuple[Tensor, ...]
@@ -51,8 +52,8 @@ class GraphGRU(GraphCell):
         reset, update = (
             (gates + graphs.convolve(self.from_state, hidden)).sigmoid_().chunk(2, dim=-1)
         )
-        candidate = (candidate + graphs.convolve(self.from_reset_state, reset * hidden)).tanh_()
-        return (candidate + update * (hidden - candidate),)
+        candidate = tanh(candidate + graphs.convolve(self.from_reset_state, reset * hidden))
+        return (torch.lerp(candidate, hidden, update),)
 
 
 class GraphLSTM(GraphCell):
@@ -68,6 +69,6 @@ class GraphLSTM(GraphCell):
         hidden, memory = state
         drive = drive + graphs.convolve(self.from_state, hidden)
         gates, candidate = drive.split([3 * self.channels, self.channels], dim=-1)
-        write, keep, show = gates.contiguous().sigmoid().chunk(3, dim=-1)
-        memory = keep * memory + write * candidate.tanh()
-        return show * memory.tanh(), memory
+        write, keep, show = gates.sigmoid().chunk(3, dim=-1)
+        memory = keep * memory + write * tanh(candidate)
+        return show * tanh(memory), memory

@@ -1,16 +1,57 @@
 """Small layers for tensors whose channels come last."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from stgnn.nn.products import linear, weight_gradient
+
+Terms = Callable[[Tensor], Sequence[Tensor]]
+"""Gives some products of x with fixed matrices over the sensors."""
+
+MASK_OFFSETS = 2**20
+
+
+class Linear(nn.Linear):
+    def forward(self, x: Tensor) -> Tensor:
+        return linear(x, self.weight, self.bias)
 
 
 class JoinedLinear(nn.Linear):
     """A linear map of several tensors, as if they were joined along their channels."""
 
     def forward(self, parts: Sequence[Tensor]) -> Tensor:  # type: ignore[override]
-        return super().forward(torch.cat(list(parts), dim=-1))
+        return linear(torch.cat(list(parts), dim=-1), self.weight, self.bias)
+
+    def of_terms(self, x: Tensor, terms: Terms, transposed: Terms) -> Tensor:
+        """`self(terms(x))`, keeping only x for the backward pass where that is no more work."""
+        if not x.requires_grad or self.out_features > x.shape[-1]:
+            return self(terms(x))
+        return _OfTerms.apply(x, self.weight, self.bias, terms, transposed)
+
+
+class _OfTerms(torch.autograd.Function):
+    """Maps of sensors and of channels commute, so the gradient can be propagated in place of x."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, terms: Terms, transposed: Terms
+    ) -> Tensor:
+        ctx.transposed, ctx.biased = transposed, bias is not None
+        ctx.save_for_backward(x, weight)
+        return linear(torch.cat(list(terms(x)), dim=-1), weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        x, weight = (saved.to(gradient.dtype) for saved in ctx.saved_tensors)
+        spread = torch.cat(ctx.transposed(gradient.contiguous()), dim=-1)
+        backwards = weight.view(len(weight), -1, x.shape[-1]).permute(2, 1, 0).flatten(1)
+        by_weight = weight_gradient(x, spread).view(-1, len(weight), x.shape[-1]).transpose(0, 1)
+        by_bias = gradient.flatten(0, -2).sum(0) if ctx.biased else None
+        return linear(spread, backwards), by_weight.flatten(1), by_bias, None, None
 
 
 class BatchNorm(nn.BatchNorm1d):
@@ -21,21 +62,29 @@ class BatchNorm(nn.BatchNorm1d):
 
 
 class Dropout(nn.Module):
-    """Dropout from random bytes, since drawing a float for each value costs more than a layer.
+    """Dropout whose mask is one long random sequence, read from a random place each time.
 
-    The rate is rounded to a multiple of 1/256.
+    Drawing a number for each value would cost as much as a layer, and keeping it as much memory.
     """
 
     def __init__(self, rate: float) -> None:
         super().__init__()
-        self.dropped = min(round(rate * 256), 255)
+        self.rate = rate
 
     def forward(self, x: Tensor) -> Tensor:
-        if not self.training or not self.dropped:
+        if not self.training or not self.rate:
             return x
-        words = torch.empty(x.numel() // 8 + 1, dtype=torch.int64).random_(-(2**63), None)
-        kept = words.view(torch.uint8)[: x.numel()].view(x.shape).ge_(self.dropped)
-        return x * kept.to(x.dtype).mul_(256 / (256 - self.dropped))
+        # Rounding the length lets layers, and clusters of slightly different sizes, share a mask.
+        mask = _mask(self.rate, x.numel().bit_length(), x.dtype, x.device)
+        start = int(torch.randint(MASK_OFFSETS, ()))
+        return mask[start : start + x.numel()].view(x.shape) * x
+
+
+@lru_cache(16)
+def _mask(rate: float, bits: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    kept = torch.empty(2**bits + MASK_OFFSETS, dtype=dtype)
+    kept.bernoulli_(1 - rate, generator=torch.Generator().manual_seed(bits))
+    return kept.div_(1 - rate).to(device)
 
 
 class Residual(nn.Module):
@@ -44,10 +93,7 @@ class Residual(nn.Module):
     def __init__(self, channels: int, dropout: float) -> None:
         super().__init__()
         self.change = nn.Sequential(
-            nn.Linear(channels, channels),
-            nn.ReLU(),
-            Dropout(dropout),
-            nn.Linear(channels, channels),
+            Linear(channels, channels), nn.ReLU(), Dropout(dropout), Linear(channels, channels)
         )
 
     def forward(self, x: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Reading what a model has learned about links."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -28,9 +29,11 @@ def link_weights(model: object, forecast: Callable[[], object]) -> dict[str, Lin
     A weight is the mean over the layers, heads, windows and steps that had the link.
     """
     found: dict[str, list[Links]] = defaultdict(list)
+    caller = threading.get_ident()
 
     def record(layer: WeighsLinks, inputs: tuple[Any, ...]) -> None:
-        if (links := layer.weighed_links(*inputs)) is not None:
+        # Another thread may be forecasting with the same model.
+        if threading.get_ident() == caller and (links := layer.weighed_links(*inputs)) is not None:
             found[layer.weighs_by].append(links)
 
     with ExitStack() as hooks:

@@ -1,22 +1,41 @@
 """Convolutions along time, for (sensors, batch, time, channels)."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
+from torch.nn.functional import glu
+
+from stgnn.graphs.graph import GraphSequence
+from stgnn.nn.activations import gated_tanh
+from stgnn.nn.layers import Linear
+from stgnn.nn.products import time_convolution
 
 
 class TimeConv(nn.Module):
-    """A 1-D convolution as one linear map, so that channels can stay last."""
-
     def __init__(
         self, in_channels: int, out_channels: int, kernel: int, stride: int = 1, padding: int = 0
     ) -> None:
         super().__init__()
-        self.kernel, self.stride, self.padding = kernel, stride, padding
+        self.stride, self.padding = stride, padding
         self.linear = nn.Linear(kernel * in_channels, out_channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.linear(taps(x, self.kernel, self.stride, self.padding))
+        weight, bias = self.linear.weight, self.linear.bias
+        return time_convolution(x, weight, bias, stride=self.stride, padding=self.padding)
+
+
+class TanhGate(nn.Module):
+    """tanh(Conv(x)) * sigmoid(Conv(x)), on pairs of steps."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.signal = nn.Linear(2 * channels, channels)
+        self.opening = nn.Linear(2 * channels, channels)
+
+    def forward(self, x: Tensor, stride: int, dilation: int) -> Tensor:
+        weight = torch.cat([-2 * self.signal.weight, self.opening.weight])
+        bias = torch.cat([-2 * self.signal.bias, self.opening.bias])
+        return gated_tanh(time_convolution(x, weight, bias, stride=stride, dilation=dilation))
 
 
 class GatedTimeConv(nn.Module):
@@ -24,16 +43,17 @@ class GatedTimeConv(nn.Module):
 
     def __init__(self, in_channels: int, out_channels: int, kernel: int) -> None:
         super().__init__()
-        self.kernel = kernel
         self.signal = nn.Linear(kernel * in_channels, out_channels)
         self.opening = nn.Linear(kernel * in_channels, out_channels)
         self.align = Align(in_channels, out_channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        joined = taps(x, self.kernel)
-        signal = self.signal(joined)
-        residual = self.align(x[:, :, self.kernel - 1 :]).to(signal.dtype)
-        return (signal + residual) * self.opening(joined).sigmoid_()
+        # The residual is a linear map of the newest step, so it joins the kernel at no cost.
+        residual, shift = self.align.as_linear(x.device)
+        residual = nn.functional.pad(residual, (self.signal.in_features - x.shape[3], 0))
+        weight = torch.cat([self.signal.weight + residual, self.opening.weight])
+        bias = torch.cat([self.signal.bias + shift, self.opening.bias])
+        return glu(time_convolution(x, weight, bias))
 
 
 class Align(nn.Module):
@@ -41,20 +61,32 @@ class Align(nn.Module):
 
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
-        self.extra = max(0, out_channels - in_channels)
-        shrinks = in_channels > out_channels
-        self.shrink = nn.Linear(in_channels, out_channels) if shrinks else nn.Identity()
+        self.shape = out_channels, in_channels
+        self.shrink = Linear(in_channels, out_channels) if in_channels > out_channels else None
 
     def forward(self, x: Tensor) -> Tensor:
-        return pad(x, (0, self.extra)) if self.extra else self.shrink(x)
+        if self.shrink:
+            return self.shrink(x)
+        extra = self.shape[0] - self.shape[1]
+        return nn.functional.pad(x, (0, extra)) if extra else x
+
+    def as_linear(self, device: torch.device) -> tuple[Tensor, Tensor | float]:
+        """Its weight and bias."""
+        if self.shrink:
+            return self.shrink.weight, self.shrink.bias
+        return torch.eye(*self.shape, device=device), 0.0
 
 
-def taps(x: Tensor, kernel: int, stride: int = 1, padding: int = 0) -> Tensor:
-    """Each run of `kernel` steps, joined along the channels, oldest first.
+def as_one_run(x: Tensor, graphs: GraphSequence) -> tuple[Tensor, GraphSequence] | None:
+    """One long window, if each window of the batch is the one before, moved on by a step.
 
-    Strides count back from the newest run.
+    Causal convolutions without padding then compute each step once for all the windows.
     """
-    if padding:
-        x = pad(x, (0, 0, padding, padding))
-    steps = torch.arange((x.shape[2] - kernel) % stride, x.shape[2]).unfold(0, kernel, stride)
-    return x.index_select(2, steps.flatten()).view(*x.shape[:2], len(steps), -1)
+    keys = graphs.in_force
+    if x.requires_grad or len(keys) == 1 or not np.array_equal(keys[1:, :-1], keys[:-1, 1:]):
+        return None
+    if not torch.equal(x[:, 1:, :-1], x[:, :-1, 1:]):
+        return None
+    in_force = np.r_[keys[0, :-1], keys[:, -1]][None]
+    run = torch.cat([x[:, 0, :-1], x[:, :, -1]], dim=1)[:, None]
+    return run, GraphSequence(graphs.snapshots, in_force, graphs.sensors)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from stgnn.graphs.graph import Graph
 from stgnn.graphs.partitions import Strategy
+from stgnn.nn.layers import Linear
 from stgnn.nn.spatial import BLOCKS
 from stgnn.settings import Settings
 
@@ -73,7 +74,7 @@ class NoMixing(SpatialBlock):
 
     def __init__(self, in_channels: int, out_channels: int, spec: BlockSpec) -> None:
         super().__init__(in_channels, out_channels, spec)
-        self.mix = nn.Linear(in_channels, out_channels, spec.bias)
+        self.mix = Linear(in_channels, out_channels, spec.bias)
 
     def forward(self, graph: Graph, x: Tensor) -> Tensor:
         return self.mix(x)

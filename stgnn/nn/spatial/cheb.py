@@ -1,8 +1,9 @@
-from collections.abc import Callable
+from functools import partial
 
 from torch import Tensor
 
 from stgnn.graphs.graph import Graph
+from stgnn.graphs.propagation import Operator
 from stgnn.nn.layers import JoinedLinear
 from stgnn.nn.spatial.block import BlockSpec, SpatialBlock
 
@@ -19,11 +20,12 @@ class ChebConv(SpatialBlock):
         self.mix = JoinedLinear((self.hops + 1) * in_channels, out_channels, spec.bias)
 
     def forward(self, graph: Graph, x: Tensor) -> Tensor:
-        return self.mix(chebyshev(graph.laplacian, x, self.hops))
+        symmetric = partial(chebyshev, graph.laplacian, hops=self.hops)
+        return self.mix.of_terms(x, symmetric, symmetric)
 
 
-def chebyshev(laplacian: Callable[[Tensor], Tensor], x: Tensor, hops: int) -> list[Tensor]:
+def chebyshev(laplacian: Operator, x: Tensor, hops: int) -> list[Tensor]:
     terms = [x, laplacian(x)]
     while len(terms) <= hops:
-        terms.append(2 * laplacian(terms[-1]) - terms[-2])
+        terms.append(laplacian(terms[-1], 2.0) - terms[-2])
     return terms

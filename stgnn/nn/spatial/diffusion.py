@@ -3,6 +3,7 @@ from collections.abc import Callable, Iterator
 from torch import Tensor
 
 from stgnn.graphs.graph import Graph
+from stgnn.graphs.propagation import Operator
 from stgnn.nn.layers import JoinedLinear
 from stgnn.nn.spatial.block import BlockSpec, SpatialBlock
 
@@ -19,8 +20,15 @@ class DiffusionConv(SpatialBlock):
         self.mix = JoinedLinear((2 * self.hops + 1) * in_channels, out_channels, spec.bias)
 
     def forward(self, graph: Graph, x: Tensor) -> Tensor:
-        walks = [*powers(graph.downstream, x, self.hops), *powers(graph.upstream, x, self.hops)]
-        return self.mix([x, *walks])
+        forward, backward = graph.downstream, graph.upstream
+        return self.mix.of_terms(
+            x,
+            lambda x: self._walks(x, forward, backward),
+            lambda x: self._walks(x, forward.transposed, backward.transposed),
+        )
+
+    def _walks(self, x: Tensor, one: Operator, other: Operator) -> list[Tensor]:
+        return [x, *powers(one, x, self.hops), *powers(other, x, self.hops)]
 
 
 def powers(step: Callable[[Tensor], Tensor], x: Tensor, hops: int) -> Iterator[Tensor]:

@@ -7,6 +7,7 @@ from torch.nn.functional import leaky_relu
 from stgnn.graphs.builders import Links
 from stgnn.graphs.graph import Graph
 from stgnn.graphs.propagation import Operator, attend, shares
+from stgnn.nn.layers import Linear
 from stgnn.nn.link_weights import WeighsLinks, as_links
 from stgnn.nn.spatial.block import BlockSpec, SpatialBlock
 
@@ -25,7 +26,7 @@ class GraphAttention(SpatialBlock, WeighsLinks):
         super().__init__(in_channels, out_channels, spec)
         self.out_channels, self.heads = out_channels, min(spec.settings.heads, out_channels)
         width = math.ceil(out_channels / self.heads)
-        self.project = nn.Linear(in_channels, self.heads * width, spec.bias)
+        self.project = Linear(in_channels, self.heads * width, spec.bias)
         self.as_source = nn.Parameter(nn.init.xavier_uniform_(torch.empty(self.heads, width)))
         self.as_target = nn.Parameter(nn.init.xavier_uniform_(torch.empty(self.heads, width)))
 

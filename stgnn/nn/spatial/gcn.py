@@ -1,6 +1,7 @@
-from torch import Tensor, nn
+from torch import Tensor
 
 from stgnn.graphs.graph import Graph
+from stgnn.nn.layers import Linear
 from stgnn.nn.spatial.block import BlockSpec, SpatialBlock
 
 
@@ -12,7 +13,7 @@ class GraphConv(SpatialBlock):
 
     def __init__(self, in_channels: int, out_channels: int, spec: BlockSpec) -> None:
         super().__init__(in_channels, out_channels, spec)
-        self.mix = nn.Linear(in_channels, out_channels, spec.bias)
+        self.mix = Linear(in_channels, out_channels, spec.bias)
 
     def forward(self, graph: Graph, x: Tensor) -> Tensor:
         return self.mix(graph.smoothing(x))

@@ -1,3 +1,5 @@
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
@@ -7,6 +9,7 @@ from stgnn.graphs.graph import Graph
 from stgnn.graphs.partitions import partition
 from stgnn.graphs.propagation import Operator
 from stgnn.nn.link_weights import WeighsLinks, as_links
+from stgnn.nn.products import linear, recomputed
 from stgnn.nn.spatial.block import BlockSpec, SpatialBlock
 
 
@@ -26,17 +29,28 @@ class PartitionConv(SpatialBlock):
         centre = None if settings.centre is None else spec.sensors.index(settings.centre)
         self.options = settings.partition, settings.hops, centre
         subsets = partition(seen := spec.graph(), *self.options)
+        self.biased = spec.bias
         self.maps = nn.ModuleList(nn.Linear(in_channels, out_channels, spec.bias) for _ in subsets)
         self.importance = nn.ModuleList(LinkImportance(seen, subset) for subset in subsets)
 
     def forward(self, graph: Graph, x: Tensor) -> Tensor:
-        subsets = zip(
-            graph.derived(partition, *self.options), self.maps, self.importance, strict=True
-        )
-        first, *rest = (
-            subset(linear(x), weigh(graph, subset)) for subset, linear, weigh in subsets
-        )
-        return sum(rest, first)
+        subsets = graph.derived(partition, *self.options)
+        weighed = [
+            partial(subset, scale=weigh(graph, subset))
+            for subset, weigh in zip(subsets, self.importance, strict=True)
+        ]
+        weight = torch.cat([each.weight for each in self.maps], dim=1)
+
+        def mix(x: Tensor) -> Tensor:
+            return linear(torch.cat([subset(x) for subset in weighed], dim=-1), weight)
+
+        mixed = recomputed(mix, x)
+        if not self.biased:
+            return mixed
+        # Each bias is propagated too, so a sensor gets it by the total weight of its links.
+        totals = torch.cat([subset(weight.new_ones(len(x), 1)) for subset in weighed], dim=1)
+        bias = totals @ torch.stack([each.bias for each in self.maps])
+        return mixed.add_(bias.view(len(x), *[1] * (x.dim() - 2), -1))
 
 
 class LinkImportance(WeighsLinks):

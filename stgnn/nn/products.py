@@ -1,0 +1,114 @@
+"""Matrix products, each through the kernel that is fastest for it.
+
+On x86, torch's convolutions run on oneDNN. That is up to twice as fast as its matrix product in
+float32, and in the gradient of a weight that many rows share. So a large linear map is run as a
+convolution over a view whose channels come last, which copies nothing.
+"""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.nn.grad import conv2d_weight
+from torch.utils.checkpoint import checkpoint
+
+HAS_ONEDNN = torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx2"))
+LEAST_MULTIPLICATIONS = {torch.float32: 2**21, torch.bfloat16: 2**26}
+"""Under these, a convolution takes longer to set up than it saves."""
+ANY_DILATION = 2
+"""Dilating a kernel of one row changes nothing, but keeps torch on oneDNN with one thread too."""
+LEAST_CHANNELS = 8
+LEAST_VALUES_TO_RECOMPUTE = 2**22
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    if not _suits_onednn(x, weight.shape):
+        return functional.linear(x, weight, bias)
+    out = _convolve(x.reshape(-1, 1, x.shape[-1]), weight, bias)
+    return _shaped(out, *x.shape[:-1], -1)
+
+
+def time_convolution(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    *,
+    stride: int = 1,
+    dilation: int = 1,
+    padding: int = 0,
+) -> Tensor:
+    """A linear map of each run of steps of (sensors, batch, time, channels), joined oldest first.
+
+    Strides count back from the newest run.
+    """
+    kernel = weight.shape[1] // x.shape[3]
+    reach = (kernel - 1) * dilation + 1
+    skipped = (x.shape[2] + 2 * padding - reach) % stride
+    if skipped and padding:
+        x, padding = functional.pad(x, (0, 0, padding, padding)), 0
+    x = x[:, :, skipped:]
+    if not padding and dilation == 1 and kernel in (stride, x.shape[2]):
+        return linear(x.reshape(*x.shape[:2], -1, weight.shape[1]), weight, bias)
+    if x.shape[3] < LEAST_CHANNELS:
+        runs = functional.pad(x, (0, 0, padding, padding)).unfold(2, reach, stride)
+        return linear(runs[..., ::dilation].mT.flatten(3), weight, bias)
+    out = _convolve(x.flatten(0, 1), weight, bias, stride, dilation, padding)
+    return _shaped(out, *x.shape[:2], *out.shape[2:])
+
+
+def weight_gradient(x: Tensor, gradient: Tensor) -> Tensor:
+    """Of the weight in `linear(x, weight)`."""
+    x, gradient = x.reshape(-1, x.shape[-1]), gradient.reshape(-1, gradient.shape[-1])
+    if not _suits_onednn(x, shape := (gradient.shape[1], x.shape[1])):
+        return gradient.T @ x
+    x, gradient = _image(x[:, None]), _image(gradient[:, None])
+    return conv2d_weight(x, (*shape, 1, 1), gradient, dilation=(ANY_DILATION, 1)).flatten(1)
+
+
+def matrix_times(matrix: Tensor, x: Tensor) -> Tensor:
+    """matrix @ x, for two matrices."""
+    if _precision(x) != torch.float32 or not _suits_onednn(x, matrix.shape):
+        return matrix @ x
+    out = functional.conv2d(x[None, :, None], matrix[:, :, None, None], dilation=(ANY_DILATION, 1))
+    return out.view(len(matrix), -1)
+
+
+def recomputed(product: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """`product(x)`. For a large x, the backward pass makes its factors again, to save memory."""
+    if not x.requires_grad or x.numel() < LEAST_VALUES_TO_RECOMPUTE:
+        return product(x)
+    return checkpoint(product, x, use_reentrant=False, preserve_rng_state=False)
+
+
+def _precision(x: Tensor) -> torch.dtype:
+    return torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else x.dtype
+
+
+def _suits_onednn(x: Tensor, weight_shape: Sequence[int]) -> bool:
+    large = x.numel() * weight_shape[0] >= LEAST_MULTIPLICATIONS.get(_precision(x), torch.inf)
+    return HAS_ONEDNN and x.is_cpu and large and min(weight_shape) > 1
+
+
+def _convolve(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: int = 1,
+    dilation: int = 1,
+    padding: int = 0,
+) -> Tensor:
+    """Along the middle axis of (rows, time, channels)."""
+    kernel = weight.reshape(len(weight), 1, -1, x.shape[2]).permute(0, 3, 1, 2)
+    along_time = (1, stride), (0, padding), (ANY_DILATION, dilation)
+    out = functional.conv2d(_image(x), kernel, bias, *along_time)
+    return out.permute(0, 2, 3, 1).contiguous()
+
+
+def _image(x: Tensor) -> Tensor:
+    return x[None].permute(0, 3, 1, 2)
+
+
+def _shaped(fresh: Tensor, *shape: int) -> Tensor:
+    """A view that autograd takes for a new tensor, and so is cheap to change in place."""
+    return torch.ops.aten._unsafe_view(fresh, shape)
