@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from stgnn.errors import StgnnError
+from stgnn.graphs.recipe import GraphRecipe
 from stgnn.ingest.assembly import split_options
 from stgnn.ingest.companions import Companions
 from stgnn.ingest.context import Context
@@ -70,7 +71,7 @@ def append(
             make_dataset(new.grid, new.variables, table.loc[new.ids], notes, new.held | spare),
             new.grid,
             merge_edges(stored.edges, companions.edge_list(ids, new.column_orders)),
-            stored.recipe.changed(**graph_options),
+            _recipe(stored.recipe, graph_options),
             context.source.as_json(),
         )
         if graph_options and patch.builder != "correlation":
@@ -78,6 +79,13 @@ def append(
             patch.edge_list()
         amend(folder, patch, table)
     return changes
+
+
+def _recipe(before: GraphRecipe, options: Mapping[str, Any]) -> GraphRecipe:
+    """Another builder leaves behind the options that were the old one's alone."""
+    if options.get("builder", before.builder) != before.builder:
+        before = GraphRecipe(neighbours=before.neighbours)
+    return before.changed(**options)
 
 
 def _source(stored: SensorNetwork, options: Mapping[str, Any]) -> Source:

@@ -93,7 +93,8 @@ class _Scan:
 
 def _variable(network: SensorNetwork, name: str) -> dict[str, Any]:
     scan, grid = _Scan(network, name), network.grid
-    role, per_sensor = network.dataset[name].role, network.dataset[name].ndim == 2
+    variable = network.dataset.variables[name]
+    role, per_sensor = variable.attrs["role"], variable.ndim == 2
     ids = network.sensors.index if per_sensor else pd.Index(["(network)"])
     long_run = max(LONG_RUN_STEPS, DAY // grid.duration)
     seen = [value for value in (scan.low, scan.high, *scan.codes) if np.isfinite(value)]
@@ -112,7 +113,7 @@ def _variable(network: SensorNetwork, name: str) -> dict[str, Any]:
     return {
         "role": role,
         "per_sensor": per_sensor,
-        "units": network.dataset[name].attrs.get("units"),
+        "units": variable.attrs.get("units"),
         "readings": int(scan.counts.sum()),
         "missing_share": float(1 - scan.counts.mean() / network.steps),
         "min": float(min(seen)) if seen else None,

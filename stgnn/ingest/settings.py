@@ -3,6 +3,7 @@
 import re
 import zoneinfo
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import Any, Literal, Self
 
 from pydantic import NonNegativeInt, field_validator, model_validator
@@ -103,8 +104,8 @@ class ReadSettings(Settings):
     def _step_in_one_spelling(cls, given: Any) -> str | None:
         if given is None:
             return None
-        if hasattr(given, "total_seconds"):
-            given = f"{given.total_seconds():.0f}s"
+        if isinstance(given, timedelta):
+            given = step_name(given // timedelta(microseconds=1))
         for unit, spellings in _UNIT_SPELLINGS.items():
             if match := re.fullmatch(rf"([1-9]\d{{0,5}})? ?(?:{spellings})", str(given).strip()):
                 count = int(match[1] or 1)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -121,6 +122,10 @@ class Table:
 def as_text(cells: pa.Array) -> pa.Array:
     if pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
         cells = pa.array([None if cell is None else str(cell) for cell in cells.to_pylist()])
+    if pa.types.is_floating(cells.type):
+        # One blank makes pandas hold ids as floats, and Arrow would write 10000000000 as 1e+10.
+        with suppress(pa.ArrowInvalid):
+            cells = cells.cast(pa.int64())
     return cells.cast(pa.string()).fill_null("")
 
 

@@ -152,7 +152,9 @@ def _write(folder: Path, manifest: Manifest, patch: SensorNetwork, sensors: pd.D
         start = int(manifest.grid.floor([patch.grid.origin])[0])
         columns = order.get_indexer(patch.sensors.index)
         for name in patch.dataset.data_vars:
-            _write_variable(files, manifest, str(name), patch.dataset[name], start, columns)
+            _write_variable(
+                files, manifest, str(name), patch.dataset.variables[name], start, columns
+            )
     except (OSError, StgnnError):
         for name in files.added:
             (folder / name).unlink(missing_ok=True)
@@ -188,13 +190,15 @@ def _write_tables(
 
 
 def _write_variable(
-    files: Files, manifest: Manifest, name: str, new: xr.DataArray, start: int, columns: np.ndarray
+    files: Files, manifest: Manifest, name: str, new: xr.Variable, start: int, columns: np.ndarray
 ) -> None:
-    fresh = StoredVariable(role=new.role, per_sensor=new.ndim == 2, units=new.attrs.get("units"))
+    fresh = StoredVariable(
+        role=new.attrs["role"], per_sensor=new.ndim == 2, units=new.attrs.get("units")
+    )
     stored = manifest.variables.setdefault(name, fresh)
     columns = columns if stored.per_sensor else np.zeros(1, np.int64)
     for number, inside, outside in block_spans(start, start + len(new), manifest.block_steps):
-        rows = new.variable[outside].values.reshape(-1, len(columns))
+        rows = new[outside].values.reshape(-1, len(columns))
         if np.isnan(rows).all():
             continue
         old = files.block(stored.blocks[number]) if number in stored.blocks else np.zeros((0, 0))

@@ -210,3 +210,10 @@ def test_a_sensors_next_file_finds_it_by_the_remembered_rule(folder, file):
     append(folder, file("time,count\n2024-03-01 02:00,7\n", "B/2024-04.csv"))
     append(folder, pd.DataFrame({"time": ["2024-03-01 02:00"], "station": "A", "count": 5}))
     assert values(open_network(folder), "count") == {"A": [0.5, 1.5, 5], "B": [0.5, 1.5, 7]}
+
+
+def test_another_graph_can_replace_one_that_had_options_of_its_own(tmp_path):
+    save(read(wide(), graph="correlation", rebuild_every=4, neighbours=1), tmp_path)
+    append(tmp_path, wide(), graph="none")
+    recipe = open_network(tmp_path).recipe
+    assert (recipe.builder, recipe.rebuild_every, recipe.neighbours) == ("none", None, 1)

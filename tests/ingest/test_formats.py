@@ -168,3 +168,24 @@ def test_parquet_partitioned_by_sensor_takes_the_id_from_the_folders(tmp_path):
     long.to_parquet(tmp_path / "all", partition_cols=["sensor"])
     (tmp_path / "all/_SUCCESS").touch()
     assert_same(read(tmp_path / "all"), read(wide()))
+
+
+def test_ids_that_pandas_holds_as_floats_keep_their_digits():
+    long = wide(ids=[7.0, 123456789012345.0]).reset_index().melt("time", var_name="id")
+    assert list(read(long.astype({"id": float})).sensors.index) == ["123456789012345", "7"]
+
+
+def test_an_empty_line_in_one_column_without_times_is_a_missing_reading(file):
+    network = read(file("A\n1\n\n3\n"), start="2024-01-01", step="1h")
+    assert values(network) == {"A": [1, None, 3]}
+
+
+def test_a_step_given_as_a_duration_is_not_rounded():
+    assert read(wide(step="1500ms"), step=pd.Timedelta("1500ms")).grid.step == "1500ms"
+
+
+def test_objects_without_sensors_or_real_numbers_are_refused():
+    with pytest.raises(StgnnError, match="no sensors"):
+        read(read(wide()).dataset.isel(sensor=slice(0)))
+    with pytest.raises(StgnnError, match="no column of numbers"):
+        read(wide() * 1j)

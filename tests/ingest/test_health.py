@@ -7,6 +7,7 @@ import pytest
 from stgnn.ingest import health
 from stgnn.ingest.health import health_report
 from stgnn.ingest.read import read
+from stgnn.network.store import save
 from tests.ingest.helpers import wide
 
 
@@ -52,3 +53,9 @@ def test_the_graph_is_described_without_self_links():
         "isolated_sensors": ["F"],
         "degree": {"min": 0, "median": 1, "max": 2},
     }
+
+
+def test_a_sensor_attribute_may_be_called_role(tmp_path):
+    save(read(wide(), sensors=pd.DataFrame({"id": ["A", "B"], "role": ["in", "out"]})), tmp_path)
+    report = health_report(read(tmp_path))
+    assert (report["attributes"], report["variables"]["value"]["role"]) == (["role"], "target")

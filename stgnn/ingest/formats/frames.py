@@ -56,7 +56,7 @@ def _arrow(values: pd.Series | pd.Index) -> pa.Array:
     if isinstance(values.dtype, pd.PeriodDtype):
         values = pd.PeriodIndex(values).to_timestamp()
     # Arrow would give mixed offsets one zone, and refuses other mixtures.
-    if values.dtype == object:
+    if values.dtype == object or values.dtype.kind == "c":
         values = values.astype("str")
     array = pa.array(values, from_pandas=True)
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array

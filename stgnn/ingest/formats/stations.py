@@ -82,6 +82,8 @@ def from_dataset(
     if not across:
         return _rows(dataset, along, time, name, format)
     (sensor,) = across
+    if not dataset.sizes[sensor]:
+        raise StgnnError(f'{name} has no sensors: its dimension "{sensor}" is empty.')
     check_size(name, dataset.sizes[along], dataset.sizes[sensor], len(series))
     table = _frame(dataset, sensor)
     id_column = _id_name(dataset, table, sensor)

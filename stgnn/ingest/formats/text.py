@@ -169,7 +169,9 @@ class _Body:
     def _ragged(self, text: str, first_line: int) -> Batch:
         reader = _rows(io.StringIO(text), self.separator)
         rows, lines, line = [], [], first_line
-        for row in reader:
+        for fields in reader:
+            # In a single column, an empty line is an empty cell, and takes up its step.
+            row = fields or [""]
             if self._holds_data(row, line, reader.line_num + first_line - 1 - line):
                 rows.append(row[: self.width])
                 lines.append(line)
