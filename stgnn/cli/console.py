@@ -9,10 +9,24 @@ import typer
 from rich import box
 from rich.console import Console
 from rich.table import Table
+from rich.text import Text
 
-# Markup and emoji codes are off, so that a user's ids and paths print as they are.
-results = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-notes = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+CONTROL_CODES = {
+    code: f"\\x{code:02x}" for code in [*range(32), *range(127, 160)] if chr(code) not in "\t\n"
+}
+
+
+class PlainConsole(Console):
+    """Prints a user's ids and paths as they are: as no markup, emoji code or terminal command."""
+
+    def __init__(self, *, stderr: bool = False) -> None:
+        super().__init__(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=stderr)
+
+    def render_str(self, text: str, **options: Any) -> Text:
+        return super().render_str(text.translate(CONTROL_CODES), **options)
+
+
+results, notes = PlainConsole(), PlainConsole(stderr=True)
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object in place of text.")]
 

@@ -20,6 +20,7 @@ def demo(
 ) -> None:
     """Try it all on a year of footfall in Auckland."""
     import stgnn
+    from stgnn.api.report import report
     from stgnn.cli.progress import training_progress
     from stgnn.tables import table_writer
 
@@ -40,16 +41,14 @@ def demo(
     table = model.forecast(network)
     with table_writer(out / "forecast.csv") as write:
         write(table)
+    page = report(model, network, out / "report.html")
     if as_json:
-        print_json(
-            {
-                "out": str(out),
-            }
-            | model.inspect()
-        )
+        print_json({"out": str(out), "report": str(page)} | model.inspect())
         return
     show_outcome(model.fitted)
     results.print()
     show_forecast(table)
-    results.print(f"\nThe network, the model and forecast.csv are in {out}. Try next:")
+    results.print(f"\nThe network, the model and forecast.csv are in {out}.")
+    results.print(f"Open {page} in a browser to see it all on a map. Try next:")
+    results.print(f"  stgnn dashboard {out}")
     results.print(f"  stgnn backtest {out / 'model'} {out / 'network'}")

@@ -1,9 +1,9 @@
 """Forecasts, scores and models as text."""
 
-from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from stgnn.cli.console import print_facts, print_table, results
+from stgnn.reports.text import cell, heading, number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -12,20 +12,13 @@ if TYPE_CHECKING:
     from stgnn.forecasting.scores import Backtest
 
 SHOWN_SERIES, SHOWN_STEPS = 25, 4
-SHARES = {"wape", "mape", "coverage", "graph_gain", "weight"}
-ACRONYMS = {"mae", "rmse", "wape", "mape"}
 ERRORS = ["mae", "rmse", "wape", "mape"]
 
 
 def show_table(table: "pd.DataFrame") -> None:
     """Any table. A column's name decides how its figures are written."""
-    header = [
-        " ".join(word.upper() if word in ACRONYMS else word for word in name.split("_"))
-        for name in table
-    ]
-    print_table(
-        header, ([_cell(*cell) for cell in row.items()] for row in table.to_dict("records"))
-    )
+    rows = ([cell(*it) for it in row.items()] for row in table.to_dict("records"))
+    print_table([heading(name) for name in table], rows)
 
 
 def show_backtest(result: "Backtest", by: str | None = None) -> None:
@@ -50,8 +43,8 @@ def show_backtest(result: "Backtest", by: str | None = None) -> None:
         if model["scored"]:
             results.print(
                 f"\nq0.1 to q0.9 covers {model['coverage']:.1%} of the readings. Its mean width is "
-                f"{_number(model['width'])}, and the pinball loss {_number(model['pinball'])}.\n"
-                f"MAPE leaves out the {model['mape_left_out']:.1%} below {_number(floor)}."
+                f"{number(model['width'])}, and the pinball loss {number(model['pinball'])}.\n"
+                f"MAPE leaves out the {model['mape_left_out']:.1%} below {number(floor)}."
             )
         results.print(verdict, style="bold")
 
@@ -67,7 +60,7 @@ def show_forecast(table: "pd.DataFrame") -> None:
     print_table(
         ["sensor", *series[0][1]["valid_time"].dt.strftime("%Y-%m-%d\n%H:%M"), "status"],
         (
-            [" ".join(key), *map(_number, rows["forecast"]), rows["status"].iloc[0]]
+            [" ".join(key), *map(number, rows["forecast"]), rows["status"].iloc[0]]
             for key, rows in series
         ),
     )
@@ -126,18 +119,3 @@ def _by_group(result: "Backtest", by: str, variable: str) -> "pd.DataFrame":
     return table.loc[
         table["variable"] == variable, [table.columns[1], *ERRORS, "coverage", "scored"]
     ]
-
-
-def _cell(column: str, value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, Integral):
-        return f"{value:,}"
-    if value is None or value != value:
-        return "-"
-    return f"{value:.1%}" if column in SHARES else _number(value)
-
-
-def _number(value: float) -> str:
-    """About four significant digits."""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"

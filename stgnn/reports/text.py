@@ -1,0 +1,31 @@
+"""How figures and column names are written, in the terminal and on pages alike."""
+
+from numbers import Integral
+from typing import Any
+
+SHARES = {"wape", "mape", "coverage", "graph_gain", "weight", "missing"}
+ACRONYMS = {"mae", "rmse", "wape", "mape"}
+
+
+def number(value: float) -> str:
+    """About four significant digits."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def cell(column: str, value: Any) -> str:
+    """A value of a table. The column's name decides how it is written."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Integral):
+        return f"{value:,}"
+    if value is None or value != value:
+        return "-"
+    return f"{value:.1%}" if column in SHARES else number(value)
+
+
+def heading(column: str) -> str:
+    return " ".join(word.upper() if word in ACRONYMS else word for word in column.split("_"))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
