@@ -14,12 +14,14 @@ if TYPE_CHECKING:
     from stgnn.api.compare import compare
     from stgnn.api.forecaster import Forecaster
     from stgnn.api.networks import append, export, inspect, read, save
+    from stgnn.api.report import report
     from stgnn.api.tune import tune
     from stgnn.api.versions import compare_versions, promote, register, versions
     from stgnn.forecasting.embedding import embed
     from stgnn.jobs.batch import batch
     from stgnn.jobs.live import forecast
     from stgnn.jobs.monitor import monitor
+    from stgnn.jobs.pipeline import run
     from stgnn.network.network import SensorNetwork
 
 __all__ = [
@@ -38,6 +40,8 @@ __all__ = [
     "promote",
     "read",
     "register",
+    "report",
+    "run",
     "save",
     "tune",
     "versions",
@@ -50,6 +54,8 @@ _HOMES = {
     "embed": "forecasting.embedding",
     "forecast": "jobs.live",
     "monitor": "jobs.monitor",
+    "report": "api.report",
+    "run": "jobs.pipeline",
     "tune": "api.tune",
     **dict.fromkeys(["compare_versions", "promote", "register", "versions"], "api.versions"),
 }

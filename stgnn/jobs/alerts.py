@@ -114,7 +114,9 @@ def far_readings(
             "variable": live.variables[variable],
             "valid_time": grid.shown(grid.times(positions)),
             "actual": actual,
-            **dict(zip(["forecast", *BOUNDS], live.nearest[:, *at], strict=True)),
+            **dict(
+                zip(["forecast", *BOUNDS], live.nearest[:, time, sensor, variable], strict=True)
+            ),
             "widths": widths[at],
             "alert": alert,
         }

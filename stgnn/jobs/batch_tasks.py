@@ -73,7 +73,7 @@ class Job:
 
     def cut(self, given: Input) -> Cut:
         model, path = _load_once(self.model), given.path
-        network = read_like(path, model.source)
+        network = read_like(path, model.source, model.task.sensors)
         model.task.check(network)
         issues, notes = self._issues(model, network)
         if kind_of(path) is None:

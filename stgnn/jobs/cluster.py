@@ -44,7 +44,7 @@ def _run_on(client: "Client", task: Callable[[Any], Any], items: Sequence[Any]) 
 
     # Dask runs the tasks of a lost worker again on another.
     futures = dict(zip(client.map(task, items, pure=False), items, strict=True))
-    for future in as_completed(futures):
+    for future in as_completed(futures, loop=client.loop):
         yield futures.pop(future), _outcome(future.result)
 
 

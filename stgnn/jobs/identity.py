@@ -31,7 +31,7 @@ class Identity:
     def of_copy(cls, forecaster: Forecaster, folder: Path) -> Self:
         """Leaves a copy of the model in `folder`."""
         save(forecaster.fitted, folder)
-        return cls(model_fingerprint(folder), forecaster.origin and forecaster.origin.uri)
+        return cls(model_fingerprint(folder), forecaster.origin.uri if forecaster.origin else None)
 
     def mark(self, table: pd.DataFrame, source: str) -> pd.DataFrame:
         """A forecast table with the columns that tell its rows from others."""

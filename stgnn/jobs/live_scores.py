@@ -95,9 +95,9 @@ class LiveScores:
             return np.vstack([ratio, np.ones_like(overall)])[groups, variable]
 
         sensor = pd.Index(backtest.sensors).get_indexer(self.sensors)[sensor]
-        hardest = hardness(by_step, step - 1) * hardness(backtest.sensor_sums, sensor)
+        relative = hardness(by_step, step - 1) * hardness(backtest.sensor_sums, sensor)
         hour = self._times.hour.to_numpy()[time]
-        return overall[variable] * hardest * hardness(backtest.hour_sums, hour)
+        return overall[variable] * relative * hardness(backtest.hour_sums, hour)
 
 
 def scored_by(sums: pd.DataFrame, keys: Iterable[str]) -> pd.DataFrame:

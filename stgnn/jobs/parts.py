@@ -67,6 +67,7 @@ class PartsFormat(FolderFormat):
 
 
 BATCH_FORMAT, ARCHIVE_FORMAT = PartsFormat("batch", 1), PartsFormat("archive", 1)
+_KEYS = {"batch": ["parts"], "archive": ["part_seconds", "quantiles", "live"]}
 _WORDS = {"batch": "a batch job's output", "archive": "an archive of issued forecasts"}
 
 
@@ -86,6 +87,8 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
         newest = {"batch": BATCH_FORMAT, "archive": ARCHIVE_FORMAT}[manifest["kind"]].version
         too_new = manifest["format_version"] > newest
+        if not too_new and not manifest.keys() >= {"step", "timezone", *_KEYS[manifest["kind"]]}:
+            raise KeyError
     except (ValueError, KeyError, TypeError):
         raise StgnnError(
             f"{folder / MANIFEST} is damaged, or stgnn did not write it. Restore it from a copy, "
