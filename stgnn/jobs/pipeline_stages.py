@@ -8,13 +8,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import stgnn
 from stgnn.api.forecaster import Forecaster
+from stgnn.api.versions import register
 from stgnn.folders import kind_of
 from stgnn.forecasting.folder import MODEL_FORMAT
 from stgnn.jobs import pipeline_schema as schema
+from stgnn.jobs.batch import batch
 from stgnn.jobs.fingerprints import digest
 from stgnn.jobs.identity import Identity
+from stgnn.jobs.live import forecast
+from stgnn.jobs.monitor import monitor
 from stgnn.jobs.pipeline_ingest import Intake
 from stgnn.jobs.pipeline_work import STATE, Done, Work
 from stgnn.network.store import NETWORK_FORMAT, open_network
@@ -80,7 +83,7 @@ class Stages:
 
     def register(self, name: str, _: object) -> Work:
         def run() -> Done:
-            registration = stgnn.register(self.pipeline.model, name)
+            registration = register(self.pipeline.model, name)
             return Done(str(registration), vars(registration))
 
         model = Identity.of(Forecaster.load(self.pipeline.model)).model
@@ -88,7 +91,7 @@ class Stages:
 
     def forecast(self, settings: schema.Forecast, _: object) -> Work:
         def run() -> Done:
-            table = stgnn.forecast(self._in_use, self.pipeline.network, **dict(settings))
+            table = forecast(self._in_use, self.pipeline.network, **dict(settings))
             issued = table["issue_time"].iloc[0]
             marked = table.groupby("status")["sensor_id"].nunique().to_dict()
             counts = ", ".join(f"{count:,} {status}" for status, count in marked.items())
@@ -99,7 +102,7 @@ class Stages:
 
     def batch(self, settings: schema.Batch, _: object) -> Work:
         def run() -> Done:
-            job = stgnn.batch(self._in_use, self.pipeline.network, **dict(settings))
+            job = batch(self._in_use, self.pipeline.network, **dict(settings))
             summary = f"{job.out} has {job.rows:,} rows from {job.issues:,} issue times."
             return Done(summary, job.to_json(), [failure["error"] for failure in job.failures])
 
@@ -107,7 +110,7 @@ class Stages:
 
     def monitor(self, settings: schema.Monitor, _: object) -> Work:
         def run() -> Done:
-            result = stgnn.monitor(self._in_use, self.pipeline.network, **dict(settings))
+            result = monitor(self._in_use, self.pipeline.network, **dict(settings))
             alerts = [alert.message for alert in result.alerts]
             return Done(f"Checked {result.start} to {result.end}.", result.to_json(), alerts)
 
@@ -116,7 +119,9 @@ class Stages:
 
     def report(self, settings: schema.Report, _: object) -> Work:
         def run() -> Done:
-            path = stgnn.report(self._in_use, self.pipeline.network, **dict(settings))
+            from stgnn.api.report import report  # Plotly is slow to import.
+
+            path = report(self._in_use, self.pipeline.network, **dict(settings))
             return Done(f"Wrote {path}.", {"out": str(path)})
 
         return Work(run, self._inputs(self._in_use))

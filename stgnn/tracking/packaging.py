@@ -5,19 +5,23 @@ from base64 import urlsafe_b64encode
 from hashlib import sha256
 from importlib import metadata
 from pathlib import Path
+from shutil import copytree, ignore_patterns
+from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import mlflow.pyfunc
 from mlflow.models import Model
 
+from stgnn.folders import LOCK
 from stgnn.forecasting.fitted import FittedModel
+from stgnn.forecasting.folder import save
 from stgnn.tracking import serving
 
 PACKAGE = Path(__file__).parents[1]
 
 
-def write_pyfunc(model: FittedModel, folder: Path) -> None:
-    """Write `MLmodel`, the requirements and a wheel of stgnn into a new folder."""
+def write_model(model: FittedModel, folder: Path) -> None:
+    """Fill an empty folder: the model, `MLmodel`, the requirements and a wheel of stgnn."""
     version = metadata.version("stgnn")
     wheel = f"wheels/stgnn-{version}-py3-none-any.whl"
     mlflow.pyfunc.save_model(
@@ -35,6 +39,10 @@ def write_pyfunc(model: FittedModel, folder: Path) -> None:
         },
     )
     _write_wheel(folder / wheel, version)
+    # Each of the two writers refuses a folder that holds the other's files.
+    with TemporaryDirectory() as own:
+        save(model, Path(own))
+        copytree(own, folder, dirs_exist_ok=True, ignore=ignore_patterns(LOCK))
 
 
 def _pinned_dependencies() -> list[str]:

@@ -2,19 +2,17 @@
 
 import hashlib
 import json
+import logging
 import time
 from collections.abc import Iterator
 from copy import copy
 from importlib import import_module
 from pathlib import Path
-from shutil import copytree, ignore_patterns
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from pandas.util import hash_pandas_object
 
-from stgnn.folders import LOCK
-from stgnn.forecasting import folder
 from stgnn.forecasting.fitted import FittedModel
 from stgnn.forecasting.plan import AUTO, Plan
 from stgnn.network.network import SensorNetwork
@@ -23,7 +21,11 @@ from stgnn.tracking.sources import ARTIFACT, model_fingerprint
 from stgnn.tracking.store import Store, or_warn
 from stgnn.training.events import Progress
 
+log = logging.getLogger(__name__)
+
 FINGERPRINT_ROWS = 4096
+CURVE_SECONDS = 30
+"""Between sendings of the curves, so that a long training can be watched."""
 
 
 class Run:
@@ -33,6 +35,7 @@ class Run:
         self.id: str | None = None
         self._stopped_by: type[BaseException] = KeyboardInterrupt
         self._curves: list[tuple[str, float, int, int]] = []
+        self._next_sending, self._down = time.monotonic() + CURVE_SECONDS, False
         self._many_stages = plan.request.model == AUTO
         if enabled:
             with or_warn("This training is not logged to MLflow"):
@@ -61,6 +64,9 @@ class Run:
             ]:
                 prefix = f"{progress.stage.replace(', ', '/')}/" if self._many_stages else ""
                 self._curves.append((prefix + name, value, _now(), progress.step))
+            if self.id is not None and not self._down and time.monotonic() > self._next_sending:
+                with or_warn("The curves cannot be sent to MLflow for now"):
+                    self._send_curves()
 
     def log_result(self, validation_error: float, settings: dict[str, Any] | None = None) -> None:
         if self.id is not None:
@@ -71,6 +77,7 @@ class Run:
         """Returns whether the run now holds the model."""
         if self.id is not None:
             with or_warn("The scores and the model were not logged to MLflow"):
+                self._send_curves()
                 log_model(self._store, self.id, model)
                 return True
         return False
@@ -80,10 +87,19 @@ class Run:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         status = {None: "FINISHED", self._stopped_by: "KILLED"}.get(kind, "FAILED")
-        if self.id is not None:
-            with or_warn("The curves were not logged to MLflow"):
-                self._log(metrics=self._curves)
+        # A store that has just failed would make the command wait as long again.
+        if self._down:
+            log.warning("The last curves and the end of the run were not logged to MLflow.")
+        elif self.id is not None:
+            with or_warn("The last curves and the end of the run were not logged to MLflow"):
+                self._send_curves()
                 self._store.client.set_terminated(self.id, status)
+
+    def _send_curves(self) -> None:
+        self._down = True
+        self._log(metrics=self._curves)
+        self._curves, self._down = [], False
+        self._next_sending = time.monotonic() + CURVE_SECONDS
 
     def _open(self, plan: Plan) -> None:
         self.id = self._store.client.create_run(self._store.experiment, tags=self._tags).info.run_id
@@ -102,23 +118,24 @@ def log_model(store: Store, run_id: str, model: FittedModel) -> None:
     """Add a model and its scores to a run. The tag comes last, so it marks a whole model."""
     from mlflow.entities import Metric
 
-    from stgnn.tracking.packaging import write_pyfunc
+    from stgnn.tracking.packaging import write_model
 
     store.client.log_batch(run_id, [Metric(*score) for score in _scores(model)])
     with TemporaryDirectory() as draft:
-        own, pyfunc = Path(draft, "own"), Path(draft, "pyfunc")
-        folder.save(model, own)
-        write_pyfunc(model, pyfunc)
-        copytree(own, pyfunc, dirs_exist_ok=True, ignore=ignore_patterns(LOCK))
-        store.client.log_artifacts(run_id, str(pyfunc), ARTIFACT)
-        store.client.set_tag(run_id, MODEL_TAG, model_fingerprint(own))
+        write_model(model, Path(draft))
+        store.client.log_artifacts(run_id, draft, ARTIFACT)
+        store.client.set_tag(run_id, MODEL_TAG, model_fingerprint(Path(draft)))
 
 
 def log_untracked(store: Store, model: FittedModel) -> str:
     """A run for a model whose training was not logged. Returns its id."""
     run_id = store.client.create_run(store.experiment).info.run_id
-    log_model(store, run_id, model)
-    store.client.set_terminated(run_id)
+    status = "FAILED"
+    try:
+        log_model(store, run_id, model)
+        status = "FINISHED"
+    finally:
+        store.client.set_terminated(run_id, status)
     return run_id
 
 

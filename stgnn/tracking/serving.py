@@ -3,6 +3,8 @@
 Every logged model names this module as its loader, so it must keep its place.
 """
 
+import gc
+import os
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,8 @@ from stgnn.ingest.source import Source
 SENSOR, TIME = "sensor_id", "time"
 TEXT = ("sensor_id", "variable", "issue_time", "valid_time")
 VALUE_SETTINGS = {"missing", "keep", "duplicates", "aggregate", "skipped_times"}
+SCORING_SERVER = "__pyfunc_model_path__"
+"""MLflow sets this variable in a process that does nothing but serve the model."""
 
 
 def signature(model: FittedModel) -> ModelSignature:
@@ -58,7 +62,12 @@ class Service:
 
 
 def _load_pyfunc(path: str) -> Service:
-    return Service(folder.load(Path(path)))
+    service = Service(folder.load(Path(path)))
+    if SCORING_SERVER in os.environ:
+        # JSON makes a list of each row, and collecting among them took most of a request's time.
+        gc.freeze()
+        gc.set_threshold(100_000, 100)
+    return service
 
 
 def _long_table_source(model: FittedModel) -> dict[str, Any]:
