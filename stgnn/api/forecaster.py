@@ -13,6 +13,7 @@ import pandas as pd
 
 from stgnn.api.promotion import Candidacy
 from stgnn.errors import StgnnError
+from stgnn.folders import kind_of
 from stgnn.forecasting import folder
 from stgnn.forecasting.backtest import backtest
 from stgnn.forecasting.fitted import FittedModel
@@ -30,7 +31,12 @@ from stgnn.tracking.runs import Run
 from stgnn.tracking.sources import ModelSource, is_uri, locate
 from stgnn.tracking.versions import Registration
 from stgnn.training.budget import Budget
+from stgnn.training.checkpoint import Checkpoint
 from stgnn.training.events import Listener
+from stgnn.training.hardware import choose_device
+from stgnn.training.interrupt import finishing_on_interrupt
+from stgnn.training.stage import Setup
+from stgnn.training.team import leading
 
 log = logging.getLogger(__name__)
 
@@ -39,14 +45,16 @@ Data = Any
 """A `SensorNetwork`, or anything that `stgnn.read` takes."""
 CLOSING_SECONDS = 1.0
 """Kept back from a time limit, to save and log the model and to leave Python."""
+LEAST_SHARE_ON_RESUMING = 0.2
+"""Of the time limit, however much of it the interrupted training had used."""
 
 
 class Forecaster:
     """A model for every sensor of a network.
 
     Unset, `horizon` and `window` (both in steps) are picked from the data. `country`, an
-    ISO 3166 code, adds its public holidays to the inputs. `settings` change the
-    preset, as `--set` does: `spatial="gat"`, `batch_size=32`, `channels=64`.
+    ISO 3166 code or "none", says whose public holidays to use; unset, it is judged from the data.
+    `settings` change the preset, as `--set` does: `spatial="gat"`, `batch_size=32`, `channels=64`.
     """
 
     def __init__(
@@ -84,6 +92,9 @@ class Forecaster:
         max_steps: int | None = None,
         out: File | None = None,
         register: str | None = None,
+        start_from: "File | Forecaster | None" = None,
+        resume: bool = False,
+        device: str = "auto",
         track: bool = True,
         listeners: Sequence[Listener] = (),
         started: float | None = None,
@@ -93,21 +104,38 @@ class Forecaster:
         `time_limit` is in seconds from `started` (on `time.monotonic`), by default from now.
         `max_steps` alone makes the result repeat exactly. The model is saved at `out`, if given,
         before it is logged to MLflow. `register` makes it a version of that name, and the champion
-        if there is none or it beats the one there is.
+        if there is none or it beats the one there is. `start_from` is a model to go on from.
+
+        Ctrl-C keeps the best model so far, here and at `out`, before it raises KeyboardInterrupt.
+        `resume` goes on with the interrupted training at `out`.
         """
         started = started or time.monotonic()
         limits = Limits.checked({"time_limit": time_limit, "max_steps": max_steps})
         check_model_target(out)
-        network = as_network(network)
-        candidacy = Candidacy.open(register)
-        plan = Plan.make(network, self.request, limits, validation_from, test_from)
-        log.info("%s", plan)
-        deadline = plan.limits.time_limit and started + plan.limits.time_limit - CLOSING_SECONDS
-        with Run(network, plan, enabled=track or register is not None) as run:
-            check_model_target(out)  # MLflow may just have made its store there.
-            fitted = fit(network, plan, Budget(deadline, max_steps), [*listeners, run])
-            fitted = candidacy.signed(fitted)
+        network, hardware = as_network(network), choose_device(device)
+        if isinstance(start_from, str | PathLike):
+            start_from = Forecaster.load(start_from)
+        with ExitStack() as stack:
+            with leading(network, hardware) as team:
+                candidacy = Candidacy.open(register)
+                earlier = {"parent": start_from and start_from.fitted, "rival": candidacy.rival}
+                plan = Plan.make(
+                    network, self.request, limits, validation_from, test_from, **earlier
+                )
+                log.info("%s", plan)
+                checkpoint = Checkpoint(
+                    None if out is None else Path(out), plan.identity(), started
+                )
+                budget = _budget(plan.limits, started, checkpoint.resume() if resume else 0)
+                run = stack.enter_context(Run(network, plan, enabled=track or register is not None))
+                check_model_target(out)  # MLflow may just have made its store there.
+                with finishing_on_interrupt(), checkpoint.discarded_on_a_mistake():
+                    setup = Setup([*listeners, run], hardware, team, checkpoint)
+                    fitted = candidacy.signed(fit(network, plan, budget, setup))
             self._fitted, self.run_id, self.origin = fitted, run.id, None
+            if fitted.training.get("interrupted"):
+                self._keep_interrupted(out, checkpoint)
+                raise KeyboardInterrupt
             if out is not None:
                 self.save(out)
             logged = run.log_model(fitted)
@@ -121,7 +149,7 @@ class Forecaster:
 
         It always has q0.1 and q0.9, and a column for each of `quantiles` too.
         """
-        return _plain(forecast(self.fitted, self._network(data), at, checked_quantiles(quantiles)))
+        return _plain(forecast(self.fitted, self.read(data), at, checked_quantiles(quantiles)))
 
     def backtest(
         self,
@@ -145,7 +173,7 @@ class Forecaster:
                 sinks.append(stack.enter_context(table_writer(Path(out))))
             result = backtest(
                 self.fitted,
-                self._network(data),
+                self.read(data),
                 start,
                 end,
                 sinks,
@@ -172,10 +200,8 @@ class Forecaster:
         """Open a folder, `models:/NAME@ALIAS`, `models:/NAME/VERSION` or `runs:/ID/model`."""
         origin = locate(path)
         fitted = folder.load(origin.folder)
-        asked = ("model", "preset", "horizon", "window", "country", "seed")
-        forecaster = cls(
-            **{name: fitted.training[name] for name in asked}, **fitted.training["changes"]
-        )
+        forecaster = cls()
+        forecaster.request = Request.of(fitted)
         forecaster._fitted, forecaster.origin, forecaster.run_id = fitted, origin, origin.run_id
         return forecaster
 
@@ -189,8 +215,29 @@ class Forecaster:
             raise StgnnError("This Forecaster is not trained. Call fit, or use Forecaster.load.")
         return self._fitted
 
-    def _network(self, data: Data) -> SensorNetwork:
-        return data if isinstance(data, SensorNetwork) else read_like(data, self.fitted.source)
+    def read(self, data: Data) -> SensorNetwork:
+        """Data as a network. Files are read as the training files were."""
+        if isinstance(data, SensorNetwork):
+            return data
+        return read_like(data, self.fitted.source, self.fitted.task.sensors)
+
+    def _keep_interrupted(self, out: File | None, checkpoint: Checkpoint) -> None:
+        """A model that is half trained must not replace a finished one."""
+        if out is None:
+            return
+        target = Path(out).absolute()
+        if kind_of(target) and not folder.MODEL_FORMAT.read(target)["training"].get("interrupted"):
+            target = target.with_name(f"{target.name}.interrupted")
+        self.save(target)
+        checkpoint.write()  # Saving cleared it away.
+        log.warning("Interrupted. The best model so far is at %s. --resume goes on.", target)
+
+
+def _budget(limits: Limits, started: float, used: float) -> Budget:
+    if (seconds := limits.time_limit) is None:
+        return Budget(None, limits.max_steps)
+    seconds = max(seconds - used, LEAST_SHARE_ON_RESUMING * seconds)
+    return Budget(started + seconds - CLOSING_SECONDS, limits.max_steps)
 
 
 def check_model_target(out: File | None) -> None:

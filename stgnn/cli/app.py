@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from stgnn.cli import demo, doctor, folders, forecast, network, train
+from stgnn.cli import batch, demo, doctor, folders, forecast, models, monitor, network, run, train
 from stgnn.cli.console import NoteHandler, notes
 from stgnn.errors import StgnnError
 
@@ -42,6 +42,10 @@ for command in (
     train.train,
     forecast.forecast,
     forecast.backtest,
+    batch.batch,
+    monitor.monitor,
+    models.models,
+    run.run,
     train.compare,
     train.tune,
     folders.inspect,

@@ -26,7 +26,8 @@ Preset = Annotated[str, Option(metavar="tuned|paper", help="Sizes, inputs and re
 Horizon = Annotated[int | None, Option(metavar="STEPS", help="How far to forecast.")]
 Window = Annotated[int | None, Option(metavar="STEPS", help="Recent readings to use.")]
 Country = Annotated[
-    str | None, Option(metavar="CODE", help="Use the public holidays of NZ, DE-BY, ...")
+    str | None,
+    Option(metavar="CODE", help="Whose public holidays: NZ, DE-BY, none. Unset, a guess."),
 ]
 ValidationFrom = Annotated[
     str | None, Option(metavar="TIME", help="The first target used to choose weights.")

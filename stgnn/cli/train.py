@@ -8,6 +8,7 @@ from typer import Exit, Option
 
 from stgnn import cli
 from stgnn.cli import options, views
+from stgnn.cli.batch import NEEDS_ATTENTION
 from stgnn.cli.console import Json, notes, print_json, results
 from stgnn.models import MODELS
 from stgnn.nn.spatial import BLOCKS
@@ -44,12 +45,19 @@ def train(
         str | None,
         Option(metavar="NAME", help="Make it a version in MLflow, and the champion if it wins."),
     ] = None,
+    start_from: Annotated[
+        str | None, Option("--from", metavar="MODEL", help="Go on from a trained model.")
+    ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on with the interrupted training at --out.")
+    ] = False,
+    device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where to train.")] = "auto",
     as_json: Json = False,
 ) -> None:
     """Train a model, score it on a test period, and save it.
 
     What you leave out is picked from the data. Without --test-from, the model then also learns
-    from the test period, so that it is up to date.
+    from the test period, so that it is up to date. Ctrl-C keeps the best model so far.
     """
     asked = options.with_changes(
         changes,
@@ -73,6 +81,9 @@ def train(
             max_steps=max_steps,
             out=out,
             register=register,
+            start_from=start_from,
+            resume=resume,
+            device=device,
             listeners=[show],
             started=cli.STARTED,
         )
@@ -85,7 +96,7 @@ def train(
     if register and not registration:
         later = shlex.join(["stgnn", "models", register, "--add", str(out)])
         notes.print(f"The model is saved. When the store is back, run: {later}", style="yellow")
-        raise Exit(1)
+        raise Exit(NEEDS_ATTENTION)
 
 
 def compare(

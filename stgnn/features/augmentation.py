@@ -1,6 +1,7 @@
 """Training batches with the troubles that real networks have: outages, and levels that drift."""
 
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import torch
@@ -49,15 +50,16 @@ def troubled_batch(
     settings: Augmentation,
     drift: np.ndarray,
     random: np.random.Generator,
+    cluster: Tensor | None = None,
 ) -> Batch:
-    shape = len(windows.task.sensors), len(issues)
+    shape = len(windows.task.sensors if cluster is None else cluster), len(issues)
     # Most windows have few outages and some have many, as in a real network.
     silent = random.random(shape) < 3 * settings.outages * random.random(len(issues)) ** 2
     silence = silent * random.integers(1, 2 * windows.task.window + 1, shape)
     factor = None
     if (width := (settings.rescaling * drift).clip(max=MOST_RESCALING)).any():
         factor = torch.from_numpy(np.exp(width * random.normal(size=(*shape, 1, 1)))).float()
-    return TroubledBatch(windows, issues, features, silence, factor)
+    return TroubledBatch(windows, issues, features, silence, factor, cluster)
 
 
 class TroubledBatch(Batch):
@@ -68,21 +70,23 @@ class TroubledBatch(Batch):
         features: Features,
         silence: np.ndarray,
         factor: Tensor | None = None,
+        cluster: Tensor | None = None,
     ) -> None:
         """`silence` is how many of the newest readings to hide, for each (sensor, window).
 
         `factor` multiplies the targets in the user's units.
         """
-        super().__init__(windows, issues)
-        self._features, self._silence, self._factor = features, silence, factor
+        super().__init__(windows, issues, cluster)
+        self._features, self._silence = features, silence
+        self._factor = None if factor is None else factor.to(self.device)
 
     @cached_property
     def readings(self) -> Tensor:
         readings = self._cut(self._windows.readings, 1 - self.task.window, self.task.window)
-        self._hide(readings.numpy())
+        self._hide(readings)
         return self._rescaled(readings, 1)
 
-    @property
+    @cached_property
     def usual(self) -> Tensor:
         return self._rescaled(super().usual, 1)
 
@@ -98,27 +102,35 @@ class TroubledBatch(Batch):
     def actual(self) -> Tensor:
         return self._rescaled(super().actual, 1)
 
-    def _hide(self, readings: np.ndarray) -> None:
+    def _part(self, windows: slice) -> Self:
+        part = super()._part(windows)
+        part._silence = self._silence[:, windows]
+        part._factor = None if self._factor is None else self._factor[:, windows]
+        return part
+
+    def _hide(self, readings: Tensor) -> None:
         """Fill and mark the targets as the pipeline would, had the newest readings been missing."""
         windows, (sensor, sample) = self._windows, self._silence.nonzero()
         values = slice(len(self.task.targets))
         masks = slice(readings.shape[-1] // 2, readings.shape[-1] // 2 + values.stop)
-        rows = self._window_rows[sample]
         last_heard = (self._rows[sample] - self._silence[sensor, sample]).clip(0)[:, None]
-        age = (rows - last_heard)[..., None]
-        carried = windows.readings[sensor[:, None], last_heard, values]
-        usual = windows.usual[sensor[:, None], rows]
-        filled = np.where(age <= self._features.needs.carry, carried, usual)
-        readings[sensor, sample, :, values] = np.where(
-            age > 0, filled, readings[sensor, sample, :, values]
+        place, column, rows, heard = map(
+            self._tensor, (sensor, sample, self._window_rows[sample], last_heard)
         )
-        readings[sensor, sample, :, masks] *= age <= 0
+        who, age = self.sensors[place, None], (rows - heard)[..., None]
+        carried = windows.readings[who, heard][..., values]
+        filled = carried.where(age <= self._features.needs.carry, windows.usual[who, rows])
+        hidden = readings[place, column]
+        hidden[..., values] = filled.where(age > 0, hidden[..., values])
+        hidden[..., masks] *= age <= 0
+        readings[place, column] = hidden
 
     def _rescaled(self, x: Tensor, channels: int) -> Tensor:
         """Apply the factor, in place, to the first `channels` of each target."""
         if self._factor is not None and channels:
             targets, scaler = len(self.task.targets), self._features.scaler
-            zero = torch.from_numpy(-scaler.centre / scaler.scale).float()[:, None, None, :targets]
+            zero = self._tensor(-scaler.centre / scaler.scale).float()
+            zero = zero[self.sensors, None, None, :targets]
             levels = x[..., : channels * targets]
             levels.mul_(self._factor.tile(channels)).add_(
                 ((1 - self._factor) * zero).tile(channels)

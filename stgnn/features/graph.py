@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache, lru_cache, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -19,18 +19,36 @@ CACHED_SNAPSHOTS = 1024
 LIFETIME = ["installed", "retired"]
 
 
+class Snapshots:
+    """The graphs of an edge list. Each is built when first used, so never for a model with none."""
+
+    def __init__(self, edges: Callable[[], pd.DataFrame], sensors: pd.DataFrame) -> None:
+        self.edges, self.sensors = edges, sensors
+        self.graph = lru_cache(CACHED_SNAPSHOTS)(lambda key: Graph(self.timeline.snapshot(key)))
+
+    @cached_property
+    def timeline(self) -> GraphTimeline:
+        return GraphTimeline(self.edges(), self.sensors)
+
+
+@dataclass(frozen=True)
 class GraphSpan:
-    """The snapshots in force over a run of grid times. A model with no graph never builds them."""
+    """The snapshots in force at some grid times."""
 
-    def __init__(self, timeline: Callable[[], GraphTimeline], times: pd.DatetimeIndex) -> None:
-        self._timeline = timeline = cache(timeline)
-        self._in_force = cache(lambda: timeline().in_force(times))
-        self._graph = lru_cache(CACHED_SNAPSHOTS)(lambda key: Graph(timeline().snapshot(key)))
+    snapshots: Snapshots
+    times: pd.DatetimeIndex
 
-    def sequence(self, rows: np.ndarray) -> GraphSequence:
-        in_force = self._in_force()[rows]
-        snapshots = {key: self._graph(key) for key in np.unique(in_force).tolist()}
-        return GraphSequence(snapshots, in_force, torch.arange(len(self._timeline().sensors)))
+    def sequence(self, rows: np.ndarray, cluster: Tensor | None = None) -> GraphSequence:
+        in_force = self._in_force[rows]
+        graphs = {key: self.snapshots.graph(key) for key in np.unique(in_force).tolist()}
+        if cluster is None:
+            return GraphSequence(graphs, in_force, torch.arange(len(self.snapshots.sensors)))
+        graphs = {key: graph.derived(Graph.among, cluster) for key, graph in graphs.items()}
+        return GraphSequence(graphs, in_force, cluster)
+
+    @cached_property
+    def _in_force(self) -> np.ndarray:
+        return self.snapshots.timeline.in_force(self.times)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +59,10 @@ class ModelGraph:
     """Indexed by the model's sensor ids, with their lifetimes if they have any."""
     edges: pd.DataFrame
     recipe: GraphRecipe = field(default_factory=GraphRecipe)
+    _last_used: list[Snapshots] = field(default_factory=list, init=False, repr=False)
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return ModelGraph, (self.sensors, self.edges, self.recipe)
 
     @classmethod
     def fit(cls, network: SensorNetwork, stop: int) -> "ModelGraph":
@@ -62,15 +84,16 @@ class ModelGraph:
         pairs = np.unique(np.concatenate([it.source * count + it.target for it in snapshots]))
         return torch.from_numpy(np.stack(np.divmod(pairs, count)))
 
-    def over(self, network: SensorNetwork, start: int, stop: int) -> GraphSpan:
-        """The snapshots for positions `start` to `stop` of a network."""
-        times = network.grid.times(np.arange(start, stop))
+    def over(self, network: SensorNetwork, positions: np.ndarray) -> GraphSpan:
+        """The snapshots for some positions of a network, which are in order."""
+        times = network.grid.times(positions)
         sensors = self.sensors
         if len((lifetimes := network.sensors.filter(LIFETIME)).columns):
             sensors = lifetimes.reindex(sensors.index)
         if self.recipe.rebuild_every:
+            start, stop = int(positions[0]), int(positions[-1]) + 1
             rebuilt = partial(network.rebuilt_edges, self.recipe, sensors.index, start, stop)
-            return GraphSpan(lambda: GraphTimeline(rebuilt(), sensors), times)
+            return GraphSpan(Snapshots(rebuilt, sensors), times)
         edges = (
             network.edge_list() if self.recipe.builder == network.builder == "edges" else self.edges
         )
@@ -81,4 +104,13 @@ class ModelGraph:
                 "on past that. Ingest them with --edges that cover them, or leave the last "
                 "valid_to blank."
             )
-        return GraphSpan(lambda: GraphTimeline(edges, sensors), times)
+        return GraphSpan(self._snapshots(edges, sensors), times)
+
+    def _snapshots(self, edges: pd.DataFrame, sensors: pd.DataFrame) -> Snapshots:
+        """Building a graph's operators takes longer than a forecast, so the last are kept."""
+        for last in self._last_used:
+            if last.edges().equals(edges) and last.sensors.equals(sensors):
+                return last
+        held = edges.copy(deep=False)
+        self._last_used[:] = [snapshots := Snapshots(lambda: held, sensors.copy(deep=False))]
+        return snapshots

@@ -1,19 +1,25 @@
 """The one path from a network to model inputs, for training, backtests and forecasts alike."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import torch
+from numpy.typing import ArrayLike
 
 from stgnn.features.calendar import calendar, holidays, time_of_day
 from stgnn.features.graph import ModelGraph
+from stgnn.features.history import History, around
 from stgnn.features.scaling import Scaler
-from stgnn.features.seasons import Lookback, Season
-from stgnn.features.task import Task, aligned
+from stgnn.features.seasons import Cycles, Profile, Season
+from stgnn.features.task import Task
 from stgnn.features.windows import Windows
 from stgnn.network.network import SensorNetwork
+
+READINGS_AT_ONCE, LEAST_ROWS_AT_ONCE = 300_000, 32
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,11 @@ class Features:
     """(sensor, channels)."""
 
     @cached_property
+    def key(self) -> Hashable:
+        """For one task, features with the same key give the same windows."""
+        return self.needs, hash(self.scaler.centre.tobytes()), hash(self.scaler.scale.tobytes())
+
+    @cached_property
     def lookback(self) -> int:
         """Steps before a row that the row's inputs read."""
         task, needs = self.task, self.needs
@@ -84,68 +95,87 @@ class Features:
     def calendar_channels(self) -> int:
         return calendar(pd.DatetimeIndex([]), self.task.rhythms).shape[1]
 
-    def windows(self, network: SensorNetwork, graph: ModelGraph, issues: range) -> Windows:
-        """The inputs for forecasts issued at a run of grid positions."""
-        task = self.task
-        start, stop = issues.start + 1 - task.window, issues.stop + task.horizon
-        count, targets, known = stop - start, len(task.targets), len(task.known)
-        first = start - self.lookback
-        values = self.scaler.apply(aligned(network, task.sensors, task.variables, first, stop))
-        rows = values[-count:]
-        observed = ~np.isnan(rows)
+    @property
+    def bytes_per_step(self) -> int:
+        """Of `windows`, for each grid position that it holds."""
+        channels = self.reading_channels + self.ahead_channels + 2 * len(self.task.targets)
+        return 4 * channels * len(self.task.sensors)
 
-        times = network.grid.times(np.arange(first, stop))
-        local = network.grid.wall_clock(times)
-        holiday = holidays(local, task.country)
-        offset = np.asarray((local - times) / network.grid.duration)
-        day_off = holiday | (local.day_of_week >= 5)
-        past = Lookback(values[..., :targets], offset, day_off, count, task.horizon)
-        seasonal, shares, usual = self._seasonal(past)
-        unknown = len(task.variables) - known
-        carried = carry_forward(values[-count - self.needs.carry :, :, :unknown], self.needs.carry)
-        carried = carried[-count:]
-        carried[..., :targets] = _or_else(carried[..., :targets], usual)
-        ahead = [*seasonal, *shares, np.nan_to_num(rows[..., unknown:]), observed[..., unknown:]]
-        if task.country:
-            ahead.append(np.broadcast_to(holiday[-count:, None, None], (*rows.shape[:2], 1)))
-
+    def windows(self, network: SensorNetwork, graph: ModelGraph, issues: ArrayLike) -> Windows:
+        """The inputs for forecasts from some grid positions. It reads only the rows they need."""
+        task, grid, issues = self.task, network.grid, np.asarray(issues)
+        positions = around(issues, task.window - 1, task.horizon)
+        sensors, targets = len(task.sensors), len(task.targets)
+        series = [
+            np.empty((sensors, len(positions), channels), dtype=np.float32)
+            for channels in (self.reading_channels, self.ahead_channels, targets, targets)
+        ]
+        size = READINGS_AT_ONCE // (sensors * len(task.variables))
+        size = max(size, LEAST_ROWS_AT_ONCE, self.needs.carry)
+        for first in range(0, len(positions), size):
+            rows = slice(first, first + size)
+            for whole, parts in zip(series, self._series(network, positions[rows]), strict=True):
+                if parts:
+                    np.concatenate(parts, axis=2, out=whole[:, rows].swapaxes(0, 1))
+        local = grid.wall_clock(grid.times(positions))
+        clock = time_of_day(local), np.array(local.day_of_week, dtype=np.int64)
+        readings, ahead, usual, actual, time, weekday, dates = map(
+            torch.from_numpy, (*series, *clock, calendar(local, task.rhythms))
+        )
+        graphs = graph.over(network, positions[positions <= issues.max()])
         return Windows(
-            task=task,
-            start=start,
-            readings=_by_sensor([np.nan_to_num(carried), observed[..., :unknown]]),
-            ahead=_by_sensor(ahead),
-            usual=_by_sensor([usual]),
-            actual=_by_sensor([rows[..., :targets]]),
-            time_of_day=time_of_day(local[-count:]),
-            weekday=np.array(local.day_of_week[-count:], dtype=np.int64),
-            calendar=calendar(local[-count:], task.rhythms),
-            graphs=graph.over(network, start, issues.stop),
+            task, positions, readings, ahead, usual, actual, time, weekday, dates, graphs
         )
 
-    def _seasonal(self, past: Lookback) -> tuple[list[np.ndarray], list[np.ndarray], np.ndarray]:
-        """Lags and then profiles, the profiles' coverage, and the best guess that they give."""
-        usual = np.zeros((len(past.rows), *past.values.shape[1:]), dtype=np.float32)
+    def _series(self, network: SensorNetwork, positions: np.ndarray) -> list[list[np.ndarray]]:
+        """The parts of `readings`, `ahead`, `usual` and `actual`, as (time, sensor, channels)."""
+        task, grid, carry = self.task, network.grid, self.needs.carry
+        targets, unknown = len(task.targets), len(task.variables) - len(task.known)
+        history = self._scaled(network, task.variables, around(positions, carry, 0))
+        rows, carried = history.at(positions), history.latest(positions, carry)[..., :unknown]
+        observed = ~np.isnan(rows)
+        seasonal, usual = self._seasonal(network, positions)
+        carried[..., :targets] = _or_else(carried[..., :targets], usual)
+        ahead = seasonal
+        if task.known:
+            ahead += [np.nan_to_num(rows[..., unknown:]), observed[..., unknown:]]
+        if task.country:
+            holiday = holidays(grid.wall_clock(grid.times(positions)), task.country)
+            ahead.append(np.broadcast_to(holiday[:, None, None], (*rows.shape[:2], 1)))
+        readings = [np.nan_to_num(carried, copy=False), observed[..., :unknown]]
+        return [readings, ahead, [usual], [rows[..., :targets]]]
+
+    def _seasonal(
+        self, network: SensorNetwork, positions: np.ndarray
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        """Lags, profiles and the profiles' coverage, and the best guess that they give."""
+        task, needs, grid = self.task, self.needs, network.grid
+        usual = np.zeros((len(positions), len(task.sensors), len(task.targets)), dtype=np.float32)
+        cycles = Cycles(grid, positions, task.horizon)
+        lagged = [lag for season, count in needs.lags for lag in cycles.earlier(season, count)]
+        pooled = [cycles.earlier(season, season.cycles) for season in needs.profiles]
+        if not lagged and not pooled:
+            return [], usual
+        history = self._scaled(network, task.targets, np.vstack([*lagged, *pooled]))
+
+        def day_off(at: np.ndarray) -> np.ndarray:
+            local = grid.wall_clock(grid.times(at.ravel()))
+            return (holidays(local, task.country) | (local.day_of_week >= 5)).reshape(at.shape)
+
         profiles, shares = [], []
-        for season in self.needs.profiles:
-            profile = past.profile(season)
+        for season, earlier in zip(needs.profiles, pooled, strict=True):
+            kinds = day_off(np.vstack([positions, earlier]))
+            alike = (kinds[1:] == kinds[0]) | (season.name == "year")
+            profile = Profile.of(history.at(earlier), alike)
             profiles += [_or_else(profile.mean, usual), usual := _or_else(profile.median, usual)]
             shares.append(profile.coverage)
-        lags = [lag for season, count in self.needs.lags for lag in past.lagged(season, count)]
-        return [*(_or_else(lag, usual) for lag in lags), *profiles], shares, usual
+        return [*(_or_else(history.at(lag), usual) for lag in lagged), *profiles, *shares], usual
 
-
-def carry_forward(values: np.ndarray, limit: int) -> np.ndarray:
-    """Fill each gap along the first axis with the reading before it, for up to `limit` steps."""
-    filled = pd.DataFrame(values.reshape(len(values), -1)).ffill(limit=limit)
-    return filled.to_numpy(copy=True).reshape(values.shape)
+    def _scaled(self, network: SensorNetwork, names: tuple[str, ...], at: np.ndarray) -> History:
+        history = History(network, self.task.ids, names, at)
+        history.values = self.scaler.apply(history.values)
+        return history
 
 
 def _or_else(values: np.ndarray, fallback: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(values), fallback, values)
-
-
-def _by_sensor(channels: list[np.ndarray]) -> np.ndarray:
-    """Join (time, sensor, channel) arrays as (sensor, time, channel), so a window is one run."""
-    steps, sensors, _ = channels[0].shape
-    joined = np.empty((sensors, steps, sum(part.shape[2] for part in channels)), dtype=np.float32)
-    return np.concatenate([part.swapaxes(0, 1) for part in channels], axis=2, out=joined)

@@ -13,8 +13,6 @@ SeasonName = Literal["day", "week", "year"]
 LENGTHS: dict[SeasonName, pd.Timedelta] = {"day": DAY, "week": 7 * DAY, "year": 365.2425 * DAY}
 MOST_CYCLES = {"day": 28, "week": 8, "year": 3}
 LEAST_REPETITION = 0.15
-SAMPLE_READINGS = 2_000_000
-PROFILE_CHUNK = 500_000
 
 
 class Season(Settings):
@@ -58,9 +56,8 @@ def _repetition(readings: np.ndarray, period: int) -> float:
 
     It compares their signs, so that neither trends, spikes nor large sensors decide it.
     """
-    sample = readings[:, :: max(1, readings.size // SAMPLE_READINGS)]
     quarter = max(1, period // 4)
-    direction = np.sign(sample[quarter:] - sample[:-quarter])
+    direction = np.sign(readings[quarter:] - readings[:-quarter])
     agreement = direction[period:] * direction[:-period]
     moved = np.nansum(np.abs(agreement), axis=(0, 1))
     return float((np.nansum(agreement, axis=(0, 1)) / moved.clip(1)).max())
@@ -72,38 +69,9 @@ class Profile(NamedTuple):
     coverage: np.ndarray
     """The share of the cycles that had a reading on the same kind of day."""
 
-
-class Lookback:
-    """Earlier readings for the last `count` rows of `values`, (time, sensor, variable).
-
-    It never looks less than `horizon` steps back, so a row ahead of an issue time sees nothing
-    after it. Cycles follow the local clock over a clock change.
-    """
-
-    def __init__(
-        self, values: np.ndarray, offset: np.ndarray, day_off: np.ndarray, count: int, horizon: int
-    ) -> None:
-        """`offset` is each row's offset from UTC in steps, and `day_off` its kind of day."""
-        self.values, self.offset, self.day_off, self.horizon = values, offset, day_off, horizon
-        self.rows = np.arange(len(values) - count, len(values))
-
-    def lagged(self, season: Season, count: int) -> list[np.ndarray]:
-        """The readings one cycle earlier, two cycles earlier, and so on."""
-        return [self.values[self._earlier(lag)] for lag in season.lags(self.horizon, count)]
-
-    def profile(self, season: Season) -> Profile:
-        """What earlier cycles read, on days of the same kind if there are any."""
-        earlier = np.stack([self._earlier(lag) for lag in season.lags(self.horizon, season.cycles)])
-        alike = (self.day_off[earlier] == self.day_off[self.rows]) | (season.name == "year")
-        chunk = max(1, PROFILE_CHUNK // (season.cycles * self.values[0].size))
-        parts = [
-            self._summarise(earlier[:, start : start + chunk], alike[:, start : start + chunk])
-            for start in range(0, len(self.rows), chunk)
-        ]
-        return Profile(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def _summarise(self, earlier: np.ndarray, alike: np.ndarray) -> Profile:
-        values = self.values[earlier]
+    @classmethod
+    def of(cls, values: np.ndarray, alike: np.ndarray) -> "Profile":
+        """From (cycle, time, sensor, variable), using only the `alike` (cycle, time) if any."""
         observed = ~np.isnan(values)
         used = observed & alike[..., None, None]
         count = used.sum(axis=0, dtype=np.int16)
@@ -113,9 +81,28 @@ class Lookback:
         mean = np.where(used, values, 0).sum(axis=0) / np.where(count, count, np.float32("nan"))
         ordered = np.sort(np.moveaxis(np.where(used, values, np.inf), 0, -1))
         middle = np.take_along_axis(ordered, np.stack([(count - 1) // 2, count // 2], -1), -1)
-        return Profile(mean, np.where(count, (middle[..., 0] + middle[..., 1]) / 2, mean), share)
+        return cls(mean, np.where(count, (middle[..., 0] + middle[..., 1]) / 2, mean), share)
 
-    def _earlier(self, lag: int) -> np.ndarray:
-        rows = self.rows - lag
-        rows += np.rint(self.offset[self.rows] - self.offset[rows]).astype(int)
-        return np.clip(rows, 0, self.rows - self.horizon)
+
+class Cycles:
+    """The same point of earlier seasons, for some grid positions.
+
+    It is never less than `horizon` steps back, so a position ahead of an issue time sees nothing
+    after it. Cycles follow the local clock over a clock change.
+    """
+
+    def __init__(self, grid: TimeGrid, positions: np.ndarray, horizon: int) -> None:
+        self.grid, self.positions, self.horizon = grid, positions, horizon
+
+    def earlier(self, season: Season, count: int) -> np.ndarray:
+        """(cycle, position): one cycle earlier, two cycles earlier, and so on."""
+        earlier = self.positions - np.array(season.lags(self.horizon, count))[:, None]
+        if self.grid.timezone and not self.grid.follows_clock:
+            earlier += np.rint(self._offset(self.positions) - self._offset(earlier)).astype(int)
+        return np.minimum(earlier, self.positions - self.horizon)
+
+    def _offset(self, positions: np.ndarray) -> np.ndarray:
+        """From UTC, in steps."""
+        times = self.grid.times(positions.ravel())
+        offset = (self.grid.wall_clock(times) - times) / self.grid.duration
+        return np.asarray(offset).reshape(positions.shape)

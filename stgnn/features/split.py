@@ -21,15 +21,26 @@ class Split:
 
     @classmethod
     def choose(
-        cls, network: SensorNetwork, horizon: int, validation: Time | None, test: Time | None
+        cls,
+        network: SensorNetwork,
+        horizon: int,
+        validation: Time | None,
+        test: Time | None,
+        unseen: int = 0,
     ) -> "Split":
-        """Cut where the user says, and otherwise near the end."""
+        """Cut where the user says, and otherwise near the end.
+
+        An earlier model has learned from all before position `unseen`. Unless the user says where
+        the test starts, it takes at most the later half of the rest.
+        """
         grid, end = network.grid, network.last_reading + 1
         validation_from, test_from = (first_from(grid, time) for time in (validation, test))
         if test_from is None and validation_from is not None:
             test_from = (validation_from + end) // 2
         if test_from is None:
             test_from = _last_part(network, end, TEST_SHARE, horizon)
+        if test is None and unseen:
+            test_from = max(test_from, unseen, min((unseen + end) // 2, end - horizon))
         test_from = min(test_from, end)
         if validation_from is None:
             validation_from = _last_part(network, test_from, VALIDATION_SHARE, horizon)

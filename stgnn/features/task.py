@@ -1,6 +1,7 @@
 """What a model forecasts, and from what."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,10 @@ class Task(Settings):
     window: int
     horizon: int
     seasons: tuple[Season, ...] = ()
+
+    @property
+    def ids(self) -> pd.Index:
+        return _index(self.sensors)
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -54,7 +59,7 @@ class Task(Settings):
                 f"The model needs the variable {some(absent)}, and the data has only "
                 f"{some(network.dataset.data_vars)}. Name it with --target, --past or --known."
             )
-        if not network.sensors.index.isin(self.sensors).any():
+        if not (network.sensors.index.get_indexer(self.ids) >= 0).any():
             raise StgnnError(
                 f"None of the data's sensors ({some(network.sensors.index)}) is one of the "
                 f"model's ({some(self.sensors)}). Check the ids."
@@ -65,8 +70,10 @@ def aligned(
     network: SensorNetwork, sensors: ArrayLike, names: tuple[str, ...], start: int, stop: int
 ) -> np.ndarray:
     """Readings as (time, `sensors`, variable). A sensor that the network lacks is all missing."""
-    rows = network.readings(names, start, stop)
     columns = network.sensors.index.get_indexer(pd.Index(sensors))
-    if np.array_equal(columns, np.arange(rows.shape[1])):
-        return rows
-    return np.where(columns[:, None] >= 0, rows[:, columns], np.nan)
+    return network.readings(names, start, stop, columns)
+
+
+@lru_cache(8)
+def _index(ids: tuple[str, ...]) -> pd.Index:
+    return pd.Index(ids, dtype="str")

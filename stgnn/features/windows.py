@@ -1,7 +1,9 @@
 """Windows, cut on demand from series that are held once."""
 
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import torch
@@ -11,36 +13,64 @@ from stgnn.features.graph import GraphSpan
 from stgnn.features.task import Task
 from stgnn.graphs.graph import GraphSequence
 
+SENSOR_WINDOWS_PER_PREDICTION = 6000
+
 
 @dataclass(frozen=True)
 class Windows:
-    """Scaled series from grid position `start` on. `Batch` describes each."""
+    """Scaled series at some grid positions, as (sensor, position, ...). `Batch` describes each."""
 
     task: Task
-    start: int
-    readings: np.ndarray
-    ahead: np.ndarray
-    usual: np.ndarray
+    positions: np.ndarray
+    readings: Tensor
+    ahead: Tensor
+    usual: Tensor
     """What stands in for a target that has been missing for long."""
-    actual: np.ndarray
-    time_of_day: np.ndarray
-    weekday: np.ndarray
-    calendar: np.ndarray
+    actual: Tensor
+    time_of_day: Tensor
+    weekday: Tensor
+    calendar: Tensor
     graphs: GraphSpan
 
     def batch(self, issues: np.ndarray) -> "Batch":
         return Batch(self, issues)
 
+    def to(self, device: torch.device) -> "Windows":
+        moved = {name: it.to(device) for name, it in vars(self).items() if torch.is_tensor(it)}
+        return replace(self, **moved)  # type: ignore[arg-type]
+
 
 class Batch:
     """Some windows. Tensors are (sensors, batch, time, channels), scaled, and cut on demand."""
 
-    def __init__(self, windows: Windows, issues: np.ndarray) -> None:
-        self._windows, self._rows = windows, np.asarray(issues) - windows.start
-        self.task = windows.task
+    def __init__(self, windows: Windows, issues: np.ndarray, cluster: Tensor | None = None) -> None:
+        """`cluster` picks some of the sensors, by their positions."""
+        self._windows, self._cluster = windows, cluster
+        self.task, self.issues, self.device = windows.task, issues, windows.readings.device
+        self._rows = windows.positions.searchsorted(issues)
 
     def __len__(self) -> int:
         return len(self._rows)
+
+    def split(self, size: int) -> list[Self]:
+        """Runs of `size` windows."""
+        if size >= len(self):
+            return [self]
+        return [self._part(slice(at, at + size)) for at in range(0, len(self), size)]
+
+    def _part(self, windows: slice) -> Self:
+        part = copy(self)
+        for name in vars(self).keys() & dir(type(self)):  # The cached properties.
+            delattr(part, name)
+        part.issues, part._rows = self.issues[windows], self._rows[windows]
+        return part
+
+    @cached_property
+    def sensors(self) -> Tensor:
+        """The position of each among the model's sensors."""
+        if self._cluster is None:
+            return torch.arange(len(self.task.sensors), device=self.device)
+        return self._cluster.to(self.device)
 
     @cached_property
     def readings(self) -> Tensor:
@@ -52,7 +82,7 @@ class Batch:
         """Over the window: the targets alone."""
         return self.readings[..., : len(self.task.targets)]
 
-    @property
+    @cached_property
     def usual(self) -> Tensor:
         """Over the window: the targets' profile, or 0, their mean, if there is none."""
         return self._cut(self._windows.usual, 1 - self.task.window, self.task.window)
@@ -80,32 +110,49 @@ class Batch:
     @property
     def time_of_day(self) -> Tensor:
         """(batch, window)."""
-        return torch.from_numpy(self._windows.time_of_day[self._window_rows])
+        return self._windows.time_of_day[self._tensor(self._window_rows)]
 
     @property
     def time_of_day_ahead(self) -> Tensor:
         """(batch, horizon)."""
         rows = self._rows[:, None] + np.arange(1, self.task.horizon + 1)
-        return torch.from_numpy(self._windows.time_of_day[rows])
+        return self._windows.time_of_day[self._tensor(rows)]
 
     @property
     def weekday(self) -> Tensor:
         """(batch, window), from 0 for Monday."""
-        return torch.from_numpy(self._windows.weekday[self._window_rows])
+        return self._windows.weekday[self._tensor(self._window_rows)]
 
     @property
     def calendar(self) -> Tensor:
         """(batch, channels), at the issue time."""
-        return torch.from_numpy(self._windows.calendar[self._rows])
+        return self._windows.calendar[self._tensor(self._rows)]
 
     @cached_property
     def graphs(self) -> GraphSequence:
-        return self._windows.graphs.sequence(self._window_rows)
+        return self._windows.graphs.sequence(self._window_rows, self._cluster)
 
     @property
     def _window_rows(self) -> np.ndarray:
         return self._rows[:, None] + np.arange(1 - self.task.window, 1)
 
-    def _cut(self, series: np.ndarray, offset: int, steps: int) -> Tensor:
-        rows = self._rows[:, None] + np.arange(offset, offset + steps)
-        return torch.from_numpy(series.take(rows, axis=1))
+    @cached_property
+    def _places(self) -> Tensor:
+        """(sensors, batch): the issue time's row in a series whose first two axes are joined."""
+        return self.sensors[:, None] * len(self._windows.positions) + self._tensor(self._rows)
+
+    def _cut(self, series: Tensor, offset: int, steps: int) -> Tensor:
+        # A window is one run of memory, so each is copied whole from a view of all the runs.
+        sensors, rows, channels = series.shape
+        runs = series.as_strided((sensors * rows - steps + 1, steps * channels), (channels, 1))
+        cut = runs.index_select(0, self._places.flatten() + offset)
+        return cut.view(*self._places.shape, steps, channels)
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        return torch.from_numpy(values).to(self.device)
+
+
+def in_batches(issues: np.ndarray, sensors: int, size: int | None = None) -> list[np.ndarray]:
+    """Split issue positions for prediction, by default into batches that stay in the cache."""
+    size = size or max(1, SENSOR_WINDOWS_PER_PREDICTION // sensors)
+    return [issues[start : start + size] for start in range(0, len(issues), size)]

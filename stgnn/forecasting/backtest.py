@@ -39,7 +39,7 @@ def backtest(
     """Score valid times from `start` to `end`, but none that the model has learned from."""
     model.task.check(network)
     grid, horizon = network.grid, model.task.horizon
-    unseen = int(grid.floor([model.experience.until])[0]) + 1
+    unseen = model.first_unseen(grid)
     first = first_from(grid, start)
     stop = network.last_reading + 1
     if end is not None:
@@ -76,11 +76,15 @@ def score(
     sinks: Sequence[Sink] = (),
     levels: Sequence[float] = DEFAULT_QUANTILES,
     batch_size: int | None = None,
+    *,
+    baselines: bool = True,
 ) -> Backtest:
     task, floor = model.task, MAPE_FLOOR_SHARE * model.experience.size
     by_step: dict[str, dict[str, Any]] = defaultdict(lambda: defaultdict(float))
     by_sensor: dict[str, Any] = defaultdict(float)
     by_hour: dict[str, Any] = defaultdict(lambda: np.zeros((24, len(task.targets))))
+    steps = issues[-1] - issues[0] + task.horizon
+    by_time = {term: np.zeros((steps, len(task.targets))) for term in ("count", "absolute")}
     for part in issue(model, network, issues, levels, batch_size):
         for sink in sinks:
             sink(part.table(with_actual=True))
@@ -90,9 +94,12 @@ def score(
             by_step[MODEL][term] += over_sensors.sum(axis=0)
             by_sensor[term] += values.sum(axis=0).sum(axis=0)
             np.add.at(by_hour[term], hours, over_sensors)
+            if term in by_time:
+                times = (part.issues - issues[0])[:, None] + np.arange(task.horizon)
+                np.add.at(by_time[term], times, over_sensors)
     sensors = part.span.sensors.tolist()
-    for name, baseline in _baselines(model).items():
-        for part in issue(baseline, network, issues):
+    for name, baseline in _baselines(model).items() if baselines else ():
+        for part in issue(baseline, network, issues, levels=()):
             for term, values in terms(part.point, part.actual, floor, {}):
                 by_step[name][term] += values.sum(axis=0).sum(axis=1)
     return Backtest(
@@ -105,6 +112,7 @@ def score(
         step_sums={name: dict(sums) for name, sums in by_step.items()},
         sensor_sums=dict(by_sensor),
         hour_sums=dict(by_hour),
+        time_sums=by_time,
         every=issues.step,
     )
 

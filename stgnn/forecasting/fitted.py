@@ -1,6 +1,6 @@
 """A fitted model: all that a forecast needs, beside the newest readings."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,13 +10,15 @@ import pandas as pd
 from stgnn.errors import StgnnError
 from stgnn.features.graph import ModelGraph
 from stgnn.features.scaling import Scaler
+from stgnn.features.survey import Tally
 from stgnn.features.task import Task
-from stgnn.features.windows import Windows
+from stgnn.features.windows import Windows, in_batches
+from stgnn.forecasting.feedback import FEEDBACK_HORIZONS
 from stgnn.forecasting.intervals import Calibration
 from stgnn.forecasting.scores import Backtest
 from stgnn.models.contract import Model
 from stgnn.network.grid import TimeGrid
-from stgnn.training.loop import in_batches
+from stgnn.network.network import SensorNetwork
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,6 @@ class Member:
     name: str
     model: Model
     weight: float = 1.0
-
-    @property
-    def inputs_key(self) -> Hashable:
-        """Members of one model that have the same key can share their windows."""
-        return self.model.features.needs, self.model.settings.per_sensor_scale
 
     def describe(self) -> dict[str, Any]:
         settings = self.model.settings.model_dump(mode="json")
@@ -42,7 +39,8 @@ class Member:
         """(issue, step, sensor, variable), in the user's units."""
         batches = in_batches(issues, len(windows.task.sensors), batch_size)
         scaled = [self.model.predict(windows.batch(batch)).numpy() for batch in batches]
-        return self.model.features.scaler.restore(np.concatenate(scaled, 1).transpose(1, 2, 0, 3))
+        by_issue = np.concatenate([part.transpose(1, 2, 0, 3) for part in scaled])
+        return self.model.features.scaler.restore(np.ascontiguousarray(by_issue))
 
 
 def history_of(members: Iterable[Member]) -> int:
@@ -55,7 +53,7 @@ class Experience:
 
     until: pd.Timestamp
     seen: np.ndarray
-    """(sensor, variable): whether there was any reading before the test period."""
+    """(sensor, variable): whether there was any reading to learn from."""
     negative: np.ndarray
     """(variable,): whether there was a reading below zero."""
 
@@ -66,10 +64,10 @@ class Experience:
     """(sensor, variable), of the training period."""
 
     @classmethod
-    def of(cls, readings: np.ndarray, until: pd.Timestamp, scaler: Scaler) -> "Experience":
-        seen, negative = (~np.isnan(readings)).any(axis=0), (readings < 0).any(axis=(0, 1))
-        size = np.nanmean(np.abs(readings), axis=(0, 1))
-        return cls(until, seen, np.asarray(negative), size, scaler.centre, scaler.scale)
+    def of(cls, tally: Tally, until: pd.Timestamp, scaler: Scaler) -> "Experience":
+        size = tally.size.sum(axis=0) / tally.count.sum(axis=0)
+        negative = np.asarray(tally.negative.any(axis=0))
+        return cls(until, tally.count > 0, negative, size, scaler.centre, scaler.scale)
 
     def scaler(self, positions: np.ndarray) -> Scaler:
         """For some sensors. Position -1 is one that training never saw, and gets the medians."""
@@ -93,7 +91,19 @@ class FittedModel:
     @property
     def history(self) -> int:
         """Steps of readings that a forecast uses."""
-        return max(history_of(self.members), self.task.window + self.graph.recipe.history)
+        inputs = max(history_of(self.members), self.task.window + self.graph.recipe.history)
+        return inputs + self.calibration.adapts * (FEEDBACK_HORIZONS + 1) * self.task.horizon
+
+    def windows(self, network: SensorNetwork, issues: np.ndarray) -> list[Windows]:
+        """Each member's inputs. Those that are the same are prepared once."""
+        features = [member.model.features for member in self.members]
+        distinct = {it.key: it for it in features}
+        prepared = {key: it.windows(network, self.graph, issues) for key, it in distinct.items()}
+        return [prepared[it.key] for it in features]
+
+    def first_unseen(self, grid: TimeGrid) -> int:
+        """The first position on a grid that the model has not learned from."""
+        return int(grid.floor([self.experience.until])[0]) + 1
 
     @property
     def trained_until(self) -> str:

@@ -2,168 +2,176 @@
 
 import logging
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 
-import pandas as pd
 import torch
 
-from stgnn.features.split import issues_for
+from stgnn.features.survey import LEAST_READINGS_FOR_A_SCALE
 from stgnn.forecasting.backtest import score
+from stgnn.forecasting.challenge import challenge
 from stgnn.forecasting.fitted import Experience, FittedModel, history_of
+from stgnn.forecasting.held_out import SECONDS_PER_VALUE, HeldOut
 from stgnn.forecasting.intervals import Calibration
 from stgnn.forecasting.plan import AUTO, Plan
 from stgnn.forecasting.recent import Recent
-from stgnn.forecasting.scores import Backtest
 from stgnn.forecasting.selection import Choice, choose
+from stgnn.forecasting.warm_start import rescaled, warm_start
 from stgnn.forecasting.workbench import CATCH_UP_STEPS, Workbench
 from stgnn.models import MODELS
 from stgnn.network.network import SensorNetwork
 from stgnn.training.budget import Budget
 from stgnn.training.events import Listener
+from stgnn.training.interrupt import interrupted
+from stgnn.training.stage import Setup
 
 log = logging.getLogger(__name__)
 
-VALIDATION_PASS_SHARE, TEST_SHARE = 0.01, 0.12
+VALIDATION_PASS_SHARE, TEST_SHARE = 0.03, 0.12
 """Of the time limit, at most."""
-SCORING_SECONDS_PER_VALUE = 3e-7
-"""Beside the model's own time: the baselines, the intervals and the sums."""
-MEMBERS_TO_EXPECT = 3
+AUTO_COST = 3
+"""What its forecasts are expected to take, beside those of a plain network."""
 MARGIN = 1.15
-SHORT_STRIDE = 5
 
 
-def fit(
-    network: SensorNetwork, plan: Plan, budget: Budget, listeners: Sequence[Listener] = ()
-) -> FittedModel:
-    with _seeded(plan):
-        bench = Workbench(network, plan, listeners)
+def fit(network: SensorNetwork, plan: Plan, budget: Budget, setup: Setup) -> FittedModel:
+    """After Ctrl-C it gives the best model so far, which is marked as `interrupted`."""
+    with torch.random.fork_rng(devices=[]):
+        bench = Workbench(network, plan, setup)
         choice = _train(bench, budget)
-        fitted = _assemble(bench, choice)
+        fitted, split = _assemble(bench, choice), plan.split
         steps = sum(trial.steps for trial in choice.trials)
-        if plan.refreshes:
-            later = CATCH_UP_STEPS * sum(trial.seconds for trial in choice.trials)
+        held_out = HeldOut(bench, sum(trial.seconds_per_forecast for trial in choice.trials))
+        last = plan.refreshes * CATCH_UP_STEPS * sum(trial.seconds for trial in choice.trials)
+
+        if plan.catch_ups[: len(plan.catch_ups) - plan.refreshes] and not interrupted():
+            later = min(MARGIN * held_out.seconds() + last, 0.6 * (budget.seconds_left or 0))
+            spare = budget.after(steps)
+            spare = replace(spare, steps=spare.steps and spare.steps // len(plan.catch_ups))
+            steps += _catch_up(bench, choice, spare.keeping_back(later), split.test)
+        if not interrupted():
             # The score matters more than the last few steps of catching up.
-            first = budget.keeping_back(min(later, 0.7 * (budget.seconds_left or 0)))
-            held_out = _score(fitted, network, bench, choice, first)
-            steps += _catch_up(bench, choice, budget)
-        else:
-            if plan.settings.learns_from_validation:
-                later = _scoring_seconds(bench, _seconds_per_forecast(choice))
-                first = budget.keeping_back(min(later, 0.5 * (budget.seconds_left or 0)))
-                steps += _catch_up(bench, choice, first)
-            held_out = _score(fitted, network, bench, choice, budget)
+            later = min(last, 0.7 * (budget.seconds_left or 0))
+            fitted = _scored(fitted, network, held_out, budget.keeping_back(later))
+        if plan.refreshes and not interrupted():
+            fitted, choice = _with_newest_sensors(fitted, bench, choice)
+            steps += _catch_up(bench, choice, budget.after(steps), split.end)
     outcome = {"steps": steps, "validation_mae": bench.error(choice.forecasts), **choice.story}
-    return replace(
-        fitted,
-        # A sensor that began in the test period has no scale of its own, so it stays new.
-        experience=replace(_experience(bench, bench.stop), seen=fitted.experience.seen),
-        training=plan.facts() | outcome,
-        held_out=held_out,
-    )
+    if interrupted():
+        outcome["interrupted"] = True
+    return replace(fitted, training=plan.facts() | outcome | fitted.training)
 
 
 def validation_error(
     network: SensorNetwork, plan: Plan, budget: Budget, listeners: Sequence[Listener] = ()
 ) -> float:
     """Train the plan's model only to see how it validates."""
-    with _seeded(plan):
-        bench = Workbench(network, replace(plan, refreshes=False), listeners)
+    with torch.random.fork_rng(devices=[]):
+        bench = Workbench(network, replace(plan, refreshes=False), Setup(listeners))
         member = bench.untrained(plan.request.model, plan.settings)
         return bench.train(member, budget, member.name).error
-
-
-@contextmanager
-def _seeded(plan: Plan) -> Iterator[None]:
-    with torch.random.fork_rng():
-        torch.manual_seed(plan.request.seed)
-        yield
 
 
 def _train(bench: Workbench, budget: Budget) -> Choice:
     """Train the plan's model, or choose one, and leave time and steps for what comes after."""
     plan = bench.plan
     auto = plan.request.model == AUTO
-    if auto:
-        # A plain network stands in for the members to come, to foresee what they will cost.
-        member = bench.untrained("stid", MODELS["stid"].configure("tuned", {}))
-    else:
-        member = bench.untrained(plan.request.model, plan.settings)
+    # For `auto`, a plain network stands in for the members to come, to foresee their cost.
+    name = "stid" if auto else plan.request.model
+    member = bench.untrained(name, MODELS[name].configure("tuned", {}) if auto else plan.settings)
     if budget.seconds_left is not None:
-        each = bench.seconds_per_forecast(member) * (2 * MEMBERS_TO_EXPECT if auto else 1)
-        bench.limit_validation(budget, each, VALIDATION_PASS_SHARE * (1 if auto else 3))
-        scoring = min(_scoring_seconds(bench, each), TEST_SHARE * budget.seconds_left)
-        budget = budget.keeping_back(scoring + _seconds_for_values(bench, len(bench.validation)))
-    if plan.refreshes or plan.settings.learns_from_validation:
-        # The trials that `auto` drops need no catching up.
-        budget = budget.share(1 / (1 + CATCH_UP_STEPS * (0.7 if auto else 1)))
+        each = bench.seconds_per_forecast(member) * (AUTO_COST if auto else 1)
+        bench.limit_validation(budget, each, VALIDATION_PASS_SHARE / (4 if auto else 1))
+        scoring = min(MARGIN * HeldOut(bench, each).seconds(), TEST_SHARE * budget.seconds_left)
+        budget = budget.keeping_back(scoring + 2 * SECONDS_PER_VALUE * bench.actual.size)
+    # The trials that `auto` drops need no catching up.
+    catching_up = len(plan.catch_ups) * CATCH_UP_STEPS * (0.75 if auto else 1)
+    budget = budget.share(1 / (1 + catching_up))
+    if plan.parent:
+        return warm_start(bench, plan.parent, budget)
     return choose(bench, budget) if auto else Choice([bench.train(member, budget, member.name)])
 
 
 def _assemble(bench: Workbench, choice: Choice) -> FittedModel:
-    task, scaler, issues = bench.task, bench.target_scaler, bench.validation
-    span = range(issues.min(), issues.max() + 1)
-    members = tuple(trial.member for trial in choice.trials)
-    recent = Recent(bench.network, task, pd.Index(task.sensors), span, history_of(members))
-    errors = (recent.actual(issues) - choice.forecasts) / scaler.scale
-    calibration = Calibration.fit(
-        errors, recent.situation(issues, choice.forecasts, scaler), issues
-    )
-    experience = _experience(bench, bench.split.test)
-    return FittedModel(task, members, bench.graph, calibration, experience, bench.network.source)
+    plan, task, scaler = bench.plan, bench.task, bench.target_scaler
+    experience = Experience.of(bench.survey.tally, plan.grid.time(plan.split.test - 1), scaler)
+    bench.release()
+    if plan.parent and not _validates_anew(plan, plan.parent):
+        calibration = plan.parent.calibration.for_sensors(
+            plan.parent.task.ids.get_indexer(task.ids)
+        )
+    else:
+        issues, history = bench.validation, history_of(choice.members)
+        recent = Recent(bench.network, task, task.ids, issues, history)
+        calibration = Calibration.fit(
+            (bench.actual - choice.forecasts) / scaler.scale,
+            recent.situation(issues, choice.forecasts, scaler),
+            issues,
+            pooled=getattr(plan.settings, "spatial", "none") != "none",
+        )
+    source = bench.network.source
+    return FittedModel(task, choice.members, bench.graph, calibration, experience, source)
 
 
-def _catch_up(bench: Workbench, choice: Choice, budget: Budget) -> int:
+def _validates_anew(plan: Plan, parent: FittedModel) -> bool:
+    """Errors on readings that the parent learned from would make the intervals too narrow."""
+    return plan.split.validation >= parent.first_unseen(plan.grid)
+
+
+def _scored(
+    fitted: FittedModel, network: SensorNetwork, held_out: HeldOut, budget: Budget
+) -> FittedModel:
+    """With its scores on as many of the test's issue times as there is time for."""
+    if issues := held_out.affordable(budget):
+        fitted = replace(fitted, held_out=score(fitted, network, issues))
+    else:
+        log.warning("The test period is shorter than the horizon, so it was not scored.")
+    if rival := held_out.bench.plan.rival:
+        fitted = replace(fitted, training={"challenge": challenge(fitted, rival, network, issues)})
+    return fitted
+
+
+def _with_newest_sensors(
+    fitted: FittedModel, bench: Workbench, choice: Choice
+) -> tuple[FittedModel, Choice]:
+    """A sensor that began in the test period gets a scale of its own, now that it is scored."""
+    survey, plan = bench.survey, bench.plan
+    settled = survey.final_moments.count == survey.moments.count
+    scaler = survey.final_moments.scaler(per_sensor=True)
+    scaler = survey.moments.scaler(per_sensor=True).where(settled, scaler)
+    if not settled.all():
+        trials = []
+        for trial in choice.trials:
+            model = trial.member.model
+            own = model.features.scaler.where(
+                settled | (not model.settings.per_sensor_scale), scaler
+            )
+            trials.append(replace(trial, member=rescaled(trial.member, own)))
+        choice = replace(choice, trials=trials)
+    until, targets = plan.grid.time(plan.split.end - 1), len(plan.task.targets)
+    experience = Experience.of(survey.final_tally, until, scaler.first(targets))
+    # A few readings give no scale to go by.
+    seen = fitted.experience.seen | (survey.final_tally.count >= LEAST_READINGS_FOR_A_SCALE)
+    return replace(
+        fitted, members=choice.members, experience=replace(experience, seen=seen)
+    ), choice
+
+
+def _catch_up(bench: Workbench, choice: Choice, budget: Budget, stop: int) -> int:
     """Each member gets a part of the time that is in step with what its training took."""
     steps, waiting = 0, sum(trial.seconds for trial in choice.trials)
     for trial in choice.trials:
         part = budget.share(min(1, trial.seconds / max(waiting, 1e-9)))
         waiting -= trial.seconds
         count = math.ceil(CATCH_UP_STEPS * trial.steps)
-        if budget.steps is not None and not choice.story:
-            count = budget.steps - trial.steps
+        if budget.steps is not None and bench.plan.request.model != AUTO:
+            count = budget.steps
+        if interrupted():
+            break
         if part.seconds_left is not None and part.seconds_left < trial.seconds / (trial.steps or 1):
             if trial.member.model.size:
                 log.warning("%s had no time to learn from the newest readings.", trial.label)
         elif count or not trial.steps:
-            steps += bench.catch_up(trial, Budget(part.deadline, count or None))
+            steps += bench.catch_up(trial, Budget(part.deadline, count or None), stop)
+    bench.release()
     return steps
-
-
-def _score(
-    fitted: FittedModel, network: SensorNetwork, bench: Workbench, choice: Choice, budget: Budget
-) -> Backtest | None:
-    """Score as many of the test's issue times as there is time for."""
-    if not (issues := _test_issues(bench)):
-        log.warning("The test period is shorter than the horizon, so it was not scored.")
-        return None
-    seconds = _scoring_seconds(bench, _seconds_per_forecast(choice)) / MARGIN
-    every = math.ceil(len(issues) / budget.affordable(len(issues), seconds / len(issues)))
-    # A long stride that divides the day would score the same few hours again and again.
-    while every > SHORT_STRIDE and math.gcd(every, 2 * 3 * 5 * 7) > 1:
-        every += 1
-    return score(fitted, network, issues[::every])
-
-
-def _experience(bench: Workbench, stop: int) -> Experience:
-    readings = bench.network.readings(bench.task.targets, 0, stop)
-    return Experience.of(readings, bench.plan.grid.time(stop - 1), bench.target_scaler)
-
-
-def _test_issues(bench: Workbench) -> range:
-    return issues_for(bench.split.test, bench.split.end, bench.task.horizon)
-
-
-def _seconds_per_forecast(choice: Choice) -> float:
-    return sum(trial.seconds_per_forecast for trial in choice.trials)
-
-
-def _scoring_seconds(bench: Workbench, each: float) -> float:
-    count = len(_test_issues(bench))
-    return MARGIN * (count * (each + 2 * bench.seconds_per_row) + _seconds_for_values(bench, count))
-
-
-def _seconds_for_values(bench: Workbench, issues: int) -> float:
-    task = bench.task
-    return SCORING_SECONDS_PER_VALUE * issues * len(task.sensors) * task.horizon * len(task.targets)

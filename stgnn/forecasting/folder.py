@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import safetensors.torch
 import torch
-from torch import Tensor
 
 from stgnn.errors import StgnnError
 from stgnn.features.graph import ModelGraph
@@ -20,12 +19,12 @@ from stgnn.forecasting.intervals import Calibration
 from stgnn.forecasting.scores import Backtest
 from stgnn.graphs.recipe import GraphRecipe
 from stgnn.models import MODELS
+from stgnn.training.tensors import Tensors, group, grouped
 
-MODEL_FORMAT = FolderFormat("model", 1)
+MODEL_FORMAT = FolderFormat("model", 2)
+SETTINGS_OF_FORMAT = {1: {"surprise": False}}
 ENDS = ("source", "target")
 TIMES = ("valid_from", "valid_to", "installed", "retired")
-
-Tensors = dict[str, Tensor]
 
 
 def save(model: FittedModel, folder: Path) -> None:
@@ -72,7 +71,7 @@ def _load(folder: Path, manifest: dict[str, Any]) -> FittedModel:
     until = pd.Timestamp(manifest["trained_until"])
     return FittedModel(
         task=task,
-        members=tuple(_member(entry, task, folder) for entry in manifest["members"]),
+        members=tuple(_member(entry, task, folder) for entry in _members(manifest)),
         graph=ModelGraph(sensors, edges, GraphRecipe.model_validate(manifest["graph"])),
         calibration=Calibration(**_arrays(shared, "calibration")),
         experience=Experience(
@@ -82,6 +81,18 @@ def _load(folder: Path, manifest: dict[str, Any]) -> FittedModel:
         training=manifest["training"],
         held_out=manifest["held_out"] and _backtest(manifest["held_out"]),
     )
+
+
+def _members(manifest: dict[str, Any]) -> list[dict[str, Any]]:
+    """With the settings that their format did not have yet, as they were then."""
+    older = SETTINGS_OF_FORMAT.get(manifest["format_version"], {})
+    members = []
+    for entry in manifest["members"]:
+        names = older.keys() & MODELS[entry["model"]].settings_class.model_fields.keys()
+        members.append(
+            entry | {"settings": {name: older[name] for name in names} | entry["settings"]}
+        )
+    return members
 
 
 def _backtest(entry: dict[str, Any]) -> Backtest:
@@ -108,20 +119,20 @@ def _member(entry: dict[str, Any], task: Task, folder: Path) -> Member:
     features = Features(task, kind.needs(settings, task), scaler, attributes)
     with torch.random.fork_rng():
         model = kind(settings, features, tensors["links"])
-    model.restore(_group(tensors, "weights"))
+    model.restore(group(tensors, "weights"))
     return Member(entry["model"], model, entry["weight"])
 
 
 def _member_tensors(member: Member) -> Tensors:
     model = member.model
     given = {"links": model.links, "attributes": torch.tensor(model.features.attributes)}
-    return given | _flat(weights=model.tensors(), scaler=vars(model.features.scaler))
+    return given | grouped(weights=model.tensors(), scaler=vars(model.features.scaler))
 
 
 def _shared_tensors(model: FittedModel) -> Tensors:
     graph, experience = model.graph, model.experience
     ends = {end: graph.sensors.index.get_indexer(graph.edges[end]) for end in ENDS}
-    return _flat(
+    return grouped(
         edges=_columns(graph.edges.filter(["weight", "distance", *TIMES])) | ends,
         sensors=_columns(graph.sensors),
         calibration=vars(model.calibration),
@@ -141,21 +152,8 @@ def _table(columns: dict[str, np.ndarray], index: pd.Index | None = None) -> pd.
     return pd.DataFrame(columns | times, index=index)
 
 
-def _flat(**groups: dict[str, Any]) -> Tensors:
-    return {
-        f"{group}.{name}": (value if torch.is_tensor(value) else torch.tensor(value)).contiguous()
-        for group, values in groups.items()
-        for name, value in values.items()
-    }
-
-
-def _group(tensors: Tensors, group: str) -> Tensors:
-    prefix = f"{group}."
-    return {key.removeprefix(prefix): it for key, it in tensors.items() if key.startswith(prefix)}
-
-
-def _arrays(tensors: Tensors, group: str) -> dict[str, np.ndarray]:
-    return {name: tensor.numpy() for name, tensor in _group(tensors, group).items()}
+def _arrays(tensors: Tensors, name: str) -> dict[str, np.ndarray]:
+    return {key: tensor.numpy() for key, tensor in group(tensors, name).items()}
 
 
 def _write(folder: Path, stem: str, tensors: Tensors) -> str:

@@ -1,7 +1,8 @@
 """Intervals from the errors that a model made on its validation period."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ SMALL = 0.02
 PRIOR_ERRORS = 60
 """An effect that rests on fewer errors than this is mostly ignored."""
 MOST_FITTED_ERRORS, FOLDS = 200_000, 4
+NARROWEST = 0.05
+"""Of an offset, when an error is measured against it."""
 
 
 class Situation(NamedTuple):
@@ -56,27 +59,39 @@ class Calibration:
     slopes: np.ndarray
     by_sensor: np.ndarray
     by_hour: np.ndarray
+    usual_miss: np.ndarray | None = None
+    """The mean of `misses` on validation. With it, intervals follow the model's recent errors."""
+    pooled: np.ndarray | None = None
+    """Whether those are the errors of all sensors, and not of each alone."""
+
+    @property
+    def adapts(self) -> bool:
+        return self.usual_miss is not None
 
     @classmethod
-    def fit(cls, errors: np.ndarray, situation: Situation, issues: np.ndarray) -> "Calibration":
+    def fit(
+        cls, errors: np.ndarray, situation: Situation, issues: np.ndarray, *, pooled: bool
+    ) -> "Calibration":
         """From scaled actual - forecast, (issue, step, sensor, variable), NaN without a reading."""
-        _, steps, sensors, variables = errors.shape
+        _, steps, _, variables = errors.shape
         # Each stretch of time is judged by a fit to the others, as the future will be.
         fold = (issues.argsort().argsort() * FOLDS // len(issues))[:, None, None, None]
         scores = np.empty_like(errors)
         for held in np.unique(fold):
             others = cls._of_difficulty(np.where(fold == held, np.nan, errors), situation)
             rows = fold.ravel() == held
-            scores[rows] = errors[rows] / others.difficulty(situation.of(rows), np.arange(sensors))
+            scores[rows] = errors[rows] / others.difficulty(situation.of(rows))
         fitted = cls._of_difficulty(errors, situation)
         if len(issues) < FOLDS:
-            scores = errors / fitted.difficulty(situation, np.arange(sensors))
+            scores = errors / fitted.difficulty(situation)
         for step, variable in np.ndindex(steps, variables):
             for pool in (scores[:, step, :, variable], scores[..., variable], scores):
                 if len(pool := pool[~np.isnan(pool)]):
                     fitted.offset[:, step, variable] = _quantiles(np.sort(pool))
                     break
-        return fitted
+        misses = np.ma.masked_invalid(fitted.misses(scores).reshape(-1, variables))
+        usual = misses.mean(axis=0).filled(0.2).clip(0.02, 0.5)
+        return replace(fitted, usual_miss=usual, pooled=np.array(pooled))
 
     @classmethod
     def _of_difficulty(cls, errors: np.ndarray, situation: Situation) -> "Calibration":
@@ -100,19 +115,37 @@ class Calibration:
         slopes, by_sensor, by_hour = map(np.column_stack, zip(*fits, strict=True))
         return cls(LEVELS, np.zeros((len(LEVELS), steps, variables)), slopes, by_sensor, by_hour)
 
-    def difficulty(self, situation: Situation, positions: np.ndarray) -> np.ndarray:
-        """For sensors by their positions. -1, an unknown one, counts as the hardest."""
-        by_sensor = np.vstack([self.by_sensor, self.by_sensor.max(axis=0)])[positions]
-        terms = (
+    def difficulty(self, situation: Situation) -> np.ndarray:
+        terms = [
             slope * sign
             for slope, sign in zip(self.slopes.astype(np.float32), situation.signs, strict=True)
+        ]
+        terms += [self.by_sensor, self.by_hour[situation.hour[..., None]]]
+        # Most terms are the same for every step, so they are summed before they are spread.
+        return np.exp(
+            sum(term.astype(np.float32, copy=False) for term in sorted(terms, key=np.size))
         )
-        return np.exp(sum(terms) + by_sensor + self.by_hour[situation.hour[..., None]])
+
+    def misses(self, scores: np.ndarray) -> np.ndarray:
+        """For each error / difficulty: near 0 inside the default interval, and near 1 outside.
+
+        It is smooth, so that rounding in a forecast cannot make an interval jump.
+        """
+        low, high = (self.offsets(level).astype(scores.dtype) for level in DEFAULT_QUANTILES)
+        beyond = np.maximum(scores / low.clip(max=-NARROWEST), scores / high.clip(min=NARROWEST))
+        return 1 - 1 / (1 + np.square(np.square(beyond.clip(max=100))))
+
+    def for_sensors(self, positions: np.ndarray) -> "Calibration":
+        """-1, an unknown sensor, counts as the hardest."""
+        return replace(
+            self, by_sensor=np.vstack([self.by_sensor, self.by_sensor.max(axis=0)])[positions]
+        )
 
     def offsets(self, quantile: float) -> np.ndarray:
         """(step, 1, variable)."""
-        at = np.apply_along_axis(lambda row: np.interp(quantile, self.levels, row), 0, self.offset)
-        return at[:, None]
+        place = np.interp(quantile, self.levels, np.arange(len(self.levels)))
+        below, above = self.offset[math.floor(place)], self.offset[math.ceil(place)]
+        return (below + place % 1 * (above - below))[:, None]
 
 
 def checked_quantiles(quantiles: Sequence[float] | None) -> tuple[float, ...]:

@@ -9,7 +9,8 @@ import pandas as pd
 
 from stgnn.errors import StgnnError
 from stgnn.features.task import aligned
-from stgnn.features.windows import Windows
+from stgnn.features.windows import in_batches
+from stgnn.forecasting.feedback import Feedback
 from stgnn.forecasting.fitted import FittedModel, history_of
 from stgnn.forecasting.intervals import DEFAULT_QUANTILES
 from stgnn.forecasting.recent import Recent
@@ -17,8 +18,8 @@ from stgnn.network.grid import Time
 from stgnn.network.network import SensorNetwork
 
 STATUSES = ["ok", "short_history", "stale", "new_sensor"]
-READINGS_PER_SPAN = 2_000_000
-FORECASTS_PER_PART = 250_000
+READINGS_PER_SPAN, LEAST_STEPS_PER_SPAN = 2_000_000, 256
+FORECASTS_PER_PART = 150_000
 
 
 def forecast(
@@ -33,7 +34,7 @@ def forecast(
             f"There is nothing to forecast from at {grid.label(position)}: the readings run from "
             f"{grid.label(0)} to {grid.label(network.last_reading)}. Change --at."
         )
-    _check_known_ahead(model, network, position)
+    check_known_ahead(model, network, position)
     return next(issue(model, network, range(position, position + 1), levels)).table()
 
 
@@ -46,32 +47,44 @@ def issue(
 ) -> Iterator["Forecasts"]:
     """Forecast from each position, in parts whose size does not depend on how many there are."""
     task, count = model.task, len(network.sensors)
-    # A span shares one reading of the history, so it should not be much shorter than that.
-    span_steps = max(model.history // 4, READINGS_PER_SPAN // count)
-    per_span = max(1, span_steps // issues.step)
+    per_span = max(1, max(LEAST_STEPS_PER_SPAN, READINGS_PER_SPAN // count) // issues.step)
     per_part = max(1, FORECASTS_PER_PART // (count * task.horizon * len(task.targets)))
+    feedback = Feedback(model.calibration, network.grid, task.horizon, needed=bool(levels))
     for first in range(0, len(issues), per_span):
         wanted = np.array(issues[first : first + per_span])
-        span = _Span(model, network, range(wanted[0], wanted[-1] + 1))
-        for start in range(0, len(wanted), per_part):
-            part = wanted[start : start + per_part]
-            yield Forecasts(span, part, span.predict(part, batch_size), levels)
+        span = _Span(model, network, np.union1d(wanted, feedback.wanted(wanted)))
+        for part in in_batches(wanted, count, per_part):
+            yield _forecasts(span, part, levels, feedback, batch_size)
+
+
+def _forecasts(
+    span: "_Span",
+    issues: np.ndarray,
+    levels: Sequence[float],
+    feedback: Feedback,
+    batch_size: int | None,
+) -> "Forecasts":
+    floor, earlier = span.floor(issues), feedback.wanted(issues)
+    both = np.union1d(issues, earlier)
+    point, quantiles = span.predict(both, batch_size), {}
+    if levels:
+        spread, rows = span.spread(both, point), both.searchsorted(earlier)
+        feedback.learn(earlier, span.errors(earlier, point[rows]) / spread[rows])
+        rows = both.searchsorted(issues)
+        point, spread = point[rows], spread[rows] * feedback.factor(issues)
+        offsets = span.model.calibration.offsets
+        quantiles = {level: np.maximum(point + offsets(level) * spread, floor) for level in levels}
+    return Forecasts(span, issues, np.maximum(point, floor), quantiles)
 
 
 class _Span:
-    """The inputs for a run of issue positions, for the model's sensors and the data's."""
+    """The inputs for some issue positions, for the model's sensors and the data's."""
 
-    def __init__(self, model: FittedModel, network: SensorNetwork, issues: range) -> None:
+    def __init__(self, model: FittedModel, network: SensorNetwork, issues: np.ndarray) -> None:
         self.model, self.grid = model, network.grid
-        prepared: dict[object, Windows] = {}
-        self.windows = []
-        for member in model.members:
-            if (key := member.inputs_key) not in prepared:
-                prepared[key] = member.model.features.windows(network, model.graph, issues)
-            self.windows.append(prepared[key])
-        known = pd.Index(model.task.sensors, dtype="str")
-        self.sensors = known.union(network.sensors.index)
-        self.positions = known.get_indexer(self.sensors)
+        self.windows = model.windows(network, issues)
+        self.sensors = model.task.ids.union(network.sensors.index)
+        self.positions = model.task.ids.get_indexer(self.sensors)
         self.seen = model.experience.seen[self.positions] & (self.positions >= 0)[:, None]
         self.recent = Recent(network, model.task, self.sensors, issues, history_of(model.members))
 
@@ -91,6 +104,22 @@ class _Span:
             )
         return point
 
+    def spread(self, issues: np.ndarray, forecast: np.ndarray) -> np.ndarray:
+        """The size of error to expect, in the user's units."""
+        scaler = self.model.experience.scaler(self.positions)
+        situation = self.recent.situation(issues, forecast, scaler)
+        calibration = self.model.calibration.for_sensors(self.positions)
+        return calibration.difficulty(situation) * scaler.scale
+
+    def errors(self, issues: np.ndarray, forecast: np.ndarray) -> np.ndarray:
+        """NaN where the model did not know the sensor or had no fresh reading of it."""
+        judged = self.seen & ~self.recent.stale(issues)
+        return np.where(judged, self.recent.actual(issues) - forecast, np.nan)
+
+    def floor(self, issues: np.ndarray) -> np.ndarray:
+        negative = self.model.experience.negative | (self.recent.latest(issues) < 0)
+        return np.where(negative, -np.inf, 0)
+
 
 @dataclass(frozen=True)
 class Forecasts:
@@ -98,29 +127,12 @@ class Forecasts:
 
     span: _Span
     issues: np.ndarray
-    unbounded: np.ndarray
-    levels: Sequence[float]
-
-    @cached_property
-    def point(self) -> np.ndarray:
-        return np.maximum(self.unbounded, self._floor)
+    point: np.ndarray
+    quantiles: dict[float, np.ndarray]
 
     @cached_property
     def actual(self) -> np.ndarray:
         return self.span.recent.actual(self.issues)
-
-    @cached_property
-    def quantiles(self) -> dict[float, np.ndarray]:
-        if not self.levels:
-            return {}
-        span, calibration = self.span, self.span.model.calibration
-        scaler = span.model.experience.scaler(span.positions)
-        situation = span.recent.situation(self.issues, self.unbounded, scaler)
-        spread = calibration.difficulty(situation, span.positions) * scaler.scale
-        return {
-            level: np.maximum(self.unbounded + calibration.offsets(level) * spread, self._floor)
-            for level in self.levels
-        }
 
     def table(self, *, with_actual: bool = False) -> pd.DataFrame:
         """A row for each issue time, sensor, variable and step, in that order."""
@@ -147,17 +159,12 @@ class Forecasts:
         }
         return pd.DataFrame(columns | ({"actual": column(self.actual)} if with_actual else {}))
 
-    @cached_property
-    def _floor(self) -> np.ndarray:
-        negative = self.span.model.experience.negative | (self.span.recent.latest(self.issues) < 0)
-        return np.where(negative, -np.inf, 0)
 
-
-def _check_known_ahead(model: FittedModel, network: SensorNetwork, position: int) -> None:
+def check_known_ahead(model: FittedModel, network: SensorNetwork, position: int) -> None:
     """A sensor that has had no value all through the window is not expected to have one ahead."""
     task, label = model.task, network.grid.label
     rows = aligned(
-        network, task.sensors, task.known, position + 1 - task.window, position + 1 + task.horizon
+        network, task.ids, task.known, position + 1 - task.window, position + 1 + task.horizon
     )
     expected, absent = ~np.isnan(rows).all(axis=0), np.isnan(rows[task.window :])
     if len(faults := np.argwhere(absent & (expected | ~expected.any(axis=0)))):

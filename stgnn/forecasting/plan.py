@@ -1,18 +1,25 @@
 """From what the user asked for to what will be done, with the blanks filled from the data."""
 
+import hashlib
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from stgnn.errors import StgnnError, some
+from stgnn.features.augmentation import Augmentation, level_drift
 from stgnn.features.calendar import holiday_calendar
+from stgnn.features.countries import likely_country
 from stgnn.features.seasons import seasons_in
 from stgnn.features.split import Split, first_from, usual_horizon
+from stgnn.features.survey import sample
 from stgnn.features.task import Task
+from stgnn.forecasting.fitted import FittedModel
 from stgnn.models import MODELS
 from stgnn.models.contract import ModelSettings
+from stgnn.models.recipe import Recipe
 from stgnn.network.grid import Time, TimeGrid
 from stgnn.network.network import SensorNetwork
 from stgnn.settings import Settings
@@ -22,6 +29,11 @@ log = logging.getLogger(__name__)
 AUTO, LEADING_MODEL = "auto", "graph-wavenet"
 READINGS_PER_SECOND_OF_BUDGET = 10_000
 LEAST_BUDGET, MOST_BUDGET = 60, 300
+WARM_START_SHARE = 0.4
+"""Of the usual time limit."""
+NO_COUNTRY = "none"
+HOW_TO_TRAIN = {*Recipe.model_fields, *Augmentation.model_fields}
+"""The settings that a warm start may change."""
 
 
 class Request(Settings):
@@ -43,10 +55,30 @@ class Request(Settings):
 
     def settings(self) -> ModelSettings:
         """For `auto`, those of its leading candidate."""
-        if self.country is not None:
+        if self.country not in (None, NO_COUNTRY):
             holiday_calendar(self.country)
         name = LEADING_MODEL if self.model == AUTO else self.model
         return MODELS[name].configure(self.preset, self.changes)
+
+    @classmethod
+    def of(cls, model: FittedModel) -> "Request":
+        """The request that a model came from."""
+        return cls.checked({name: model.training[name] for name in cls.model_fields})
+
+    def going_on_from(self, parent: FittedModel) -> "Request":
+        """The parent's request, with this one's seed and way of training."""
+        before = Request.of(parent)
+        after = before.changed(seed=self.seed, changes=before.changes | self.changes)
+        own = self.model_dump(exclude={"seed", "changes"}, exclude_defaults=True)
+        held = before.model_dump() | {"country": before.country or NO_COUNTRY}
+        held |= before.settings().model_dump()
+        for name, value in (own | after.settings().model_dump(exclude=HOW_TO_TRAIN)).items():
+            if value != held[name]:
+                raise StgnnError(
+                    f"The model given with --from has {name} {held[name]}, and a warm start cannot "
+                    f"change that to {value}. Leave the option out, or train without --from."
+                )
+        return after
 
 
 class Limits(Settings):
@@ -64,6 +96,13 @@ class Plan:
     limits: Limits
     refreshes: bool
     """Whether the model goes on to the newest data after it has been scored."""
+    drift: np.ndarray = field(repr=False)
+    digest: str
+    """Of the task and a sample of its readings."""
+    parent: FittedModel | None = field(default=None, repr=False)
+    """The model to start from."""
+    rival: FittedModel | None = field(default=None, repr=False)
+    """The model to beat."""
 
     @classmethod
     def make(
@@ -73,14 +112,28 @@ class Plan:
         limits: Limits,
         validation_from: Time | None,
         test_from: Time | None,
+        *,
+        parent: FittedModel | None = None,
+        rival: FittedModel | None = None,
     ) -> "Plan":
-        settings, grid = request.settings(), network.grid
+        if parent is not None:
+            parent.task.check(network)
+            request = request.going_on_from(parent)
+        settings, grid, end = request.settings(), network.grid, network.last_reading + 1
         # With a test period given, even its length must not shape the model.
-        usable = network.last_reading + 1
-        if (test_start := first_from(grid, test_from)) is not None:
-            usable = min(usable, test_start)
+        usable = (
+            end if (test_start := first_from(grid, test_from)) is None else min(end, test_start)
+        )
         horizon = request.horizon or usual_horizon(grid, usable)
-        split = Split.choose(network, horizon, validation_from, test_from)
+        unseen = parent.first_unseen(grid) if parent else 0
+        if parent and test_start is not None and test_start < unseen:
+            raise StgnnError(
+                f"The model given with --from was trained until {parent.trained_until}, so it "
+                "cannot be tested before that. Move --test-from later."
+            )
+        if rival and rival.first_unseen(grid) + horizon <= end:
+            unseen = max(unseen, rival.first_unseen(grid))
+        split = Split.choose(network, horizon, validation_from, test_from, unseen)
         window = request.window or max(
             settings.least_window, min(settings.usual_window(horizon), split.validation // 4)
         )
@@ -90,28 +143,46 @@ class Plan:
             )
         split.check(window, horizon)
 
-        targets = tuple(network.variables("target"))
-        past, known = tuple(network.variables("past")), tuple(network.variables("known"))
-        holidays = ("holidays",) if request.country else ()
-        if (past or known or holidays) and not settings.covariates:
-            log.warning("This model and preset do not use %s.", some(past + known + holidays))
-            past = known = holidays = ()
-        task = Task(
-            sensors=tuple(network.sensors.index),
-            targets=targets,
-            past=past,
-            known=known,
-            step=grid.step,
-            timezone=grid.timezone,
-            country=request.country if holidays else None,
-            window=window,
-            horizon=horizon,
-            seasons=seasons_in(network.readings(targets, window, split.validation), grid, horizon),
-        )
+        targets = parent.task.targets if parent else tuple(network.variables("target"))
+        readings = sample(network, targets, window, split.validation)
+        if parent:
+            task = parent.task.changed(sensors=tuple(network.sensors.index))
+        else:
+            task = _task(network, request, window, horizon, readings)
         if limits.time_limit is None and limits.max_steps is None:
             seconds = split.validation * len(task.sensors) // READINGS_PER_SECOND_OF_BUDGET
-            limits = Limits(time_limit=min(MOST_BUDGET, max(LEAST_BUDGET, seconds)))
-        return cls(request, settings, task, grid, split, limits, refreshes=test_from is None)
+            seconds = min(MOST_BUDGET, max(LEAST_BUDGET, seconds))
+            limits = Limits(time_limit=seconds * (WARM_START_SHARE if parent else 1))
+        drift = level_drift(readings, task)
+        digest = hashlib.sha256(task.model_dump_json().encode() + readings.tobytes()).hexdigest()
+        refreshes = test_from is None
+        return cls(
+            request,
+            settings,
+            task,
+            grid,
+            split,
+            limits,
+            refreshes,
+            drift,
+            digest[:16],
+            parent,
+            rival,
+        )
+
+    @property
+    def catch_ups(self) -> list[int]:
+        """The positions that the model goes on to learn up to, once validation has served."""
+        # A rival has learned from the validation period, so the test is fair only if this has too.
+        before_test = self.settings.learns_from_validation and (
+            bool(self.rival) or not self.refreshes
+        )
+        return [self.split.test] * before_test + [self.split.end] * self.refreshes
+
+    def identity(self) -> dict[str, Any]:
+        """What an interrupted training must share with the one that resumes it."""
+        facts = {name: it for name, it in self.facts().items() if name != "time_limit"}
+        return facts | {"readings until": self.grid.label(self.split.end - 1), "data": self.digest}
 
     def with_changes(self, changes: dict[str, Any]) -> "Plan":
         """The same task and split, with other settings."""
@@ -132,7 +203,7 @@ class Plan:
             "validation_from": self.grid.label(self.split.validation),
             "test_from": self.grid.label(self.split.test),
             **self.limits.model_dump(),
-        }
+        } | ({"started_from": self.parent.trained_until} if self.parent else {})
 
     def __str__(self) -> str:
         limits = []
@@ -145,3 +216,33 @@ class Plan:
             "Window {window} and horizon {horizon}, in steps of {step}. "
             "Validation from {validation_from}, test from {test_from}."
         ).format(**self.facts(), limits=" and ".join(limits))
+
+
+def _task(
+    network: SensorNetwork, request: Request, window: int, horizon: int, readings: np.ndarray
+) -> Task:
+    """`readings` are a sample of the training period's, from the end of the first window."""
+    past, known = tuple(network.variables("past")), tuple(network.variables("known"))
+    country = None if request.country == NO_COUNTRY else request.country
+    if not request.settings().covariates:
+        if unused := past + known + (("holidays",) if country else ()):
+            log.warning("This model and preset do not use %s.", some(unused))
+        past, known, country = (), (), None
+    elif request.country is None and (country := likely_country(network, readings, window)):
+        log.info(
+            "The readings change on the public holidays of %s, so the model is told of them. "
+            "--country chooses others, or none.",
+            country,
+        )
+    return Task(
+        sensors=tuple(network.sensors.index),
+        targets=tuple(network.variables("target")),
+        past=past,
+        known=known,
+        step=network.grid.step,
+        timezone=network.grid.timezone,
+        country=country,
+        window=window,
+        horizon=horizon,
+        seasons=seasons_in(readings, network.grid, horizon),
+    )

@@ -75,6 +75,8 @@ class Backtest:
     """Of the model and of each baseline."""
     sensor_sums: Sums = field(repr=False)
     hour_sums: Sums = field(repr=False)
+    time_sums: Sums = field(default_factory=dict, repr=False)
+    """The count and the absolute error at each valid time from `start` to `end`."""
     every: int = 1
     """Steps between issue times. More than 1 only where training had no time to score them all."""
     held_out: bool = False

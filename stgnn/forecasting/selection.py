@@ -2,13 +2,15 @@
 
 import logging
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from itertools import cycle
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from stgnn.errors import StgnnError
+from stgnn.forecasting.fitted import Member
 from stgnn.forecasting.plan import LEADING_MODEL
 from stgnn.forecasting.workbench import Trial, Workbench
 from stgnn.models import MODELS
@@ -16,20 +18,22 @@ from stgnn.models.contract import ModelSettings
 from stgnn.models.neural import NeuralModel
 from stgnn.training.budget import Budget
 from stgnn.training.hardware import load_optimisers
+from stgnn.training.interrupt import interrupted
 
 log = logging.getLogger(__name__)
 
 FREE = ("last-value", "seasonal-naive", "seasonal-profile")
-TRIAL_SHARES = {"ridge": 0.02, LEADING_MODEL: 0.09, "stid": 0.04, "boosted-trees": 0.12}
+TRIAL_SHARES = {"ridge": 0.015, LEADING_MODEL: 0.06, "stid": 0.025, "boosted-trees": 0.05}
 """Of the budget for choosing."""
 LEAST_TRIAL_SECONDS = 1.0
 TWIN = f"{LEADING_MODEL}, no graph"
-MOST_SENSORS_FOR_A_LEARNED_GRAPH = 1000
-FINALS, MOST_FINALS = 2, 4
-"""Runs that share the rest of the time. More follow if these end early."""
-CONTENDER = 1.04
-"""A candidate within this factor of the leader gets a place in the finals."""
-BLEND_ROUNDS, WORTH_A_MEMBER = 12, 0.001
+MOST_FINALS = 4
+"""The first may take all the rest of the time. More follow if it reaches its epochs."""
+GRAPH_HANDICAP = 1.01
+"""The graph gains more from a long training, so it goes on unless it trails by more than this."""
+ALIKE = 1.015
+"""Validation cannot rank finals this close, and their mean is better than any one of them."""
+BLEND_ROUNDS, WORTH_A_MEMBER = 8, 0.003
 CLEAR_GAIN, STRETCHES = 0.005, 10
 
 
@@ -41,6 +45,10 @@ class Choice:
     story: dict[str, Any] = field(default_factory=dict)
 
     @property
+    def members(self) -> tuple[Member, ...]:
+        return tuple(trial.member for trial in self.trials)
+
+    @cached_property
     def forecasts(self) -> np.ndarray:
         return np.asarray(sum(trial.member.weight * trial.forecasts for trial in self.trials))
 
@@ -49,7 +57,7 @@ def choose(bench: Workbench, budget: Budget) -> Choice:
     contest = _Contest(bench, budget)
     contest.try_candidates()
     contest.run_finals()
-    kept = blend(bench, contest.trials)
+    kept = blend(bench, contest.trials, contest.finals)
     weights = {trial.label: trial.member.weight for trial in kept}
     leaderboard = [
         {"model": trial.label, "validation_mae": trial.error, "steps": trial.steps}
@@ -59,13 +67,24 @@ def choose(bench: Workbench, budget: Budget) -> Choice:
     return Choice(kept, {"leaderboard": leaderboard, **contest.graph_verdict()})
 
 
-def blend(bench: Workbench, trials: list[Trial]) -> list[Trial]:
-    """Greedy selection with replacement (Caruana et al.). It starts from the best trial alone."""
-    actual = bench.actual
+def blend(bench: Workbench, trials: list[Trial], finals: Collection[str] = ()) -> list[Trial]:
+    """Greedy selection with replacement (Caruana et al.).
+
+    It starts from the mean of the leading finals, or from the best trial if that is no final and
+    validates better.
+    """
     best = min(range(len(trials)), key=lambda at: trials[at].error)
-    picks, error, total = Counter([best]), trials[best].error, trials[best].forecasts
-    for count in range(2, BLEND_ROUNDS + 1):
-        errors = [bench.error((total + trial.forecasts) / count, actual) for trial in trials]
+    others = min(trial.error for trial in trials if trial.label not in finals)
+    picks = Counter(
+        at
+        for at, trial in enumerate(trials)
+        if trial.label in finals and trial.error <= ALIKE * trials[best].error
+    )
+    total: Any = sum(trials[at].forecasts for at in picks)
+    if not picks or (error := bench.error(total / len(picks))) > others:
+        picks, error, total = Counter([best]), trials[best].error, trials[best].forecasts
+    for count in range(len(picks) + 1, BLEND_ROUNDS + 1):
+        errors = [bench.error((total + trial.forecasts) / count) for trial in trials]
         # Each member slows every forecast, so a new one must earn its place.
         toll = [
             1 + WORTH_A_MEMBER * it.member.model.cost * (at not in picks)
@@ -88,34 +107,50 @@ class _Contest:
         self.bench, self.whole, self.left = bench, budget, budget
         self.seconds = budget.seconds_left
         self.trials: list[Trial] = []
+        self.finals: list[str] = []
 
     def try_candidates(self) -> None:
         for name in FREE if self.bench.task.seasons else FREE[:1]:
             self._run(name, self._settings(name), Budget(), name)
         for name, share in TRIAL_SHARES.items():
-            if self.left.seconds_left is not None and self.left.seconds_left < LEAST_TRIAL_SECONDS:
+            if interrupted():
+                return
+            if not self._has_time(name, LEAST_TRIAL_SECONDS):
                 log.warning("There was no time to try %s. Raise --time-limit.", name)
                 continue
             trial = self._run(name, settings := self._settings(name), self._slice(share), name)
-            if trial and name == LEADING_MODEL and self._mixes_sensors(settings):
+            if (
+                trial
+                and name == LEADING_MODEL
+                and self._mixes_sensors(settings)
+                and not interrupted()
+            ):
                 # The same number of steps, so that the graph is the only difference.
                 same = Budget(self._slice(share).deadline, trial.steps)
                 self._run(name, settings.changed(spatial="none"), same, TWIN)
 
     def run_finals(self) -> None:
-        """Train the leading networks again from a new start, for longer."""
+        """Train the leading network again from a new start, for longer."""
         networks = [trial for trial in self.trials if isinstance(trial.member.model, NeuralModel)]
-        networks.sort(key=lambda trial: trial.error)
-        leaders = [trial for trial in networks if trial.error <= CONTENDER * networks[0].error]
-        for number, leader in zip(range(MOST_FINALS), cycle(leaders[:FINALS])):
-            seconds, steps = self.left.seconds_left, self.left.steps
-            if steps == 0 or (seconds is not None and seconds < 1.5 * leader.seconds):
+        if not networks:
+            return
+        leader = min(
+            networks, key=lambda it: it.error / (GRAPH_HANDICAP if it.label == LEADING_MODEL else 1)
+        )
+        least = 1.5 * leader.seconds
+        for number in range(1, MOST_FINALS + 1):
+            label, member = f"{leader.label}, final {number}", leader.member
+            if self.left.steps == 0 or not self._has_time(label, least):
                 break
-            budget = self.left.share(1 / max(1, FINALS - number))
-            member = leader.member
-            self._run(
-                member.name, member.model.settings, budget, f"{leader.label}, final {number + 1}"
-            )
+            if final := self._run(member.name, member.model.settings, self.left, label):
+                self.finals.append(label)
+                # A much shorter run would only dilute the mean.
+                least = max(least, 0.4 * final.seconds)
+
+    def _has_time(self, label: str, seconds: float) -> bool:
+        """A trial that an interrupted training had begun is always taken up again."""
+        left, begun = self.left.seconds_left, label in self.bench.setup.checkpoint.records
+        return not interrupted() and (left is None or left >= seconds or begun)
 
     def graph_verdict(self) -> dict[str, Any]:
         trials = {trial.label: trial for trial in self.trials}
@@ -135,12 +170,9 @@ class _Contest:
 
     def _differ_throughout(self, one: Trial, other: Trial) -> bool:
         """Whether the gap is over twice its standard error, among stretches of validation."""
-        actual, error = self.bench.actual, self.bench.error
-        stretches = np.array_split(self.bench.validation.argsort(), min(STRETCHES, len(actual)))
-        gaps = [
-            error(one.forecasts[at], actual[at]) - error(other.forecasts[at], actual[at])
-            for at in stretches
-        ]
+        order, error = self.bench.validation.argsort(), self.bench.error
+        stretches = np.array_split(order, min(STRETCHES, len(order)))
+        gaps = [error(one.forecasts, at) - error(other.forecasts, at) for at in stretches]
         return bool(abs(np.mean(gaps)) * (len(gaps) - 1) ** 0.5 > 2 * np.std(gaps))
 
     def _mixes_sensors(self, settings: Any) -> bool:
@@ -157,8 +189,6 @@ class _Contest:
                 key: changes[key]
                 for key in shared & changes.keys() & kind.settings_class.model_fields.keys()
             }
-        elif len(self.bench.task.sensors) > MOST_SENSORS_FOR_A_LEARNED_GRAPH:
-            changes.setdefault("adjacency", "given")
         return kind.configure(request.preset, changes)
 
     def _slice(self, share: float) -> Budget:
@@ -168,12 +198,11 @@ class _Contest:
 
     def _run(self, name: str, settings: ModelSettings, budget: Budget, label: str) -> Trial | None:
         try:
-            member = self.bench.untrained(name, settings)
+            member = self.bench.untrained(name, settings, label)
         except StgnnError as unsuitable:
             log.warning("Left out %s. %s", label, unsuitable)
             return None
         trial = self.bench.train(member, budget, label)
         self.trials.append(trial)
-        if self.left.steps is not None:
-            self.left = replace(self.left, steps=max(0, self.left.steps - trial.steps))
+        self.left = self.left.after(trial.steps)
         return trial

@@ -105,7 +105,7 @@ def _inputs(forecaster: Forecaster, data: Data, folder: Path) -> list[Input]:
             source, path = str(Path(given)), Path(given).absolute()
         else:
             source, path = f"input {number}", draft_path(folder)
-            save(forecaster._network(given), path)
+            save(forecaster.read(given), path)
         inputs.setdefault(path.resolve(), Input(source, path))
     if not inputs:
         raise StgnnError("There is nothing to forecast from. Name a network, or files.")

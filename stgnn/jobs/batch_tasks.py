@@ -14,7 +14,7 @@ from stgnn.features.split import first_from
 from stgnn.folders import kind_of
 from stgnn.forecasting.fitted import FittedModel
 from stgnn.forecasting.folder import load
-from stgnn.forecasting.issuing import _check_known_ahead, issue
+from stgnn.forecasting.issuing import check_known_ahead, issue
 from stgnn.ingest.read import read_like
 from stgnn.jobs.fingerprints import Fingerprints, digest
 from stgnn.jobs.identity import Identity
@@ -144,6 +144,6 @@ def _known_ahead_faults(
 ) -> Iterator[tuple[int, str]]:
     for position in issues if model.task.known else ():
         try:
-            _check_known_ahead(model, network, position)
+            check_known_ahead(model, network, position)
         except StgnnError as error:
             yield position, str(error)

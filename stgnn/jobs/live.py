@@ -41,7 +41,7 @@ def forecast(
         if out is not None and Path(out).resolve().is_relative_to(Path(archive).resolve()):
             raise StgnnError(f"{out} would lie in the archive, among its parts. Change --out.")
     forecaster = as_forecaster(model)
-    network = forecaster._network(data)
+    network = forecaster.read(data)
     freshness = Freshness.of(network, max_age)
     table = forecaster.forecast(network, at=at, quantiles=quantiles)
     if stale := at is None and freshness.stale:

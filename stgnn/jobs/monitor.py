@@ -60,7 +60,7 @@ def monitor(
     if drift is not None and not drift > 1:
         raise StgnnError(f"--drift is a multiple of the backtest's error above 1, not {drift}.")
     manifest, forecaster = read_manifest(Path(archive)), as_forecaster(model)
-    fitted, network = forecaster.fitted, forecaster._network(data)
+    fitted, network = forecaster.fitted, forecaster.read(data)
     fitted.task.check(network)
     freshness, fingerprint = Freshness.of(network, max_age), Identity.of(forecaster).model
     grid, horizon, stop = network.grid, fitted.task.horizon, network.last_reading + 1

@@ -51,6 +51,8 @@ class NeuralSettings(ModelSettings, BlockSettings, Recipe, Augmentation):
     """The width of the head."""
     patch: PositiveInt = 1
     """Steps of the window that rich inputs merge into one."""
+    surprise: bool = True
+    """Whether rich inputs say outright how far each reading lay from its usual value."""
     dropout: Share = 0.2
 
     @property
@@ -65,6 +67,10 @@ class NeuralSettings(ModelSettings, BlockSettings, Recipe, Augmentation):
     def trains_on_clusters(self) -> bool:
         """False where a layer spans all the sensors."""
         return True
+
+    def windows_per_pass(self, task: Task) -> int | None:
+        """Of a batch, to take forward and back at once on a CPU. None is the whole batch."""
+        return None
 
     def usual_window(self, horizon: int) -> int:
         return 16 if self.rich else 12
@@ -96,8 +102,11 @@ class NeuralModel(Model, nn.Module):
         settings = self.settings
         if not settings.rich:
             return PlainInputs(self.features, time_of_day=settings.inputs == "time-of-day")
-        context = Context(self.features, settings.hidden, settings.dropout)
-        return RichInputs(context, settings.channels, settings.patch)
+        return RichInputs(self.make_context(), settings.channels, settings.patch)
+
+    def make_context(self) -> Context:
+        settings = self.settings
+        return Context(self.features, settings.hidden, settings.dropout, surprise=settings.surprise)
 
     def make_head(self, channels: int) -> nn.Module:
         """A layer from (x of (sensors, batch, channels), inputs) to the forecast."""

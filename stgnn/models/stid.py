@@ -11,7 +11,7 @@ from stgnn.features.pipeline import Features
 from stgnn.features.windows import Batch
 from stgnn.models.neural import PAPER, NeuralModel, NeuralSettings
 from stgnn.network.grid import DAY, TimeGrid
-from stgnn.nn.inputs import Context, Inputs
+from stgnn.nn.inputs import Inputs
 from stgnn.nn.layers import Residual
 
 MOST_SLOTS = 288
@@ -48,7 +48,7 @@ class STID(NeuralModel):
 
     def make_inputs(self) -> nn.Module:
         if self.settings.rich:
-            return Context(self.features, self.settings.hidden, self.settings.dropout)
+            return self.make_context()
         return Identities(self.features, self.settings.channels)
 
     def forecast(self, inputs: Inputs) -> Tensor:
@@ -77,7 +77,7 @@ class Identities(nn.Module):
         window = self.window(torch.cat([values, clock], dim=-1).flatten(2))
         slot = (time_of_day[:, -1] * len(self.slot)).round().long() % len(self.slot)
         parts = [
-            self.sensor.index_select(0, batch.graphs.sensors)[:, None],
+            self.sensor.index_select(0, batch.sensors)[:, None],
             self.slot.index_select(0, slot),
             self.weekday.index_select(0, weekday[:, -1]),
         ]

@@ -13,6 +13,7 @@ from stgnn.nn.layers import Dropout, Residual
 
 LARGEST_INPUT = 20.0
 """In scaled units. One absurd reading should not spoil the forecasts of its neighbours."""
+LEAST_LEVEL = 0.05
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,28 @@ class PlainInputs(nn.Module):
         return Inputs(batch, x, batch.graphs)
 
 
+class Surprise(nn.Module):
+    """The window's readings less their usual values, and the logarithm of their ratio.
+
+    A layer could learn the first, but slowly. The second shows a busy night as plainly as a busy day.
+    """
+
+    def __init__(self, features: Features) -> None:
+        super().__init__()
+        scaler = features.scaler.first(len(features.task.targets))
+        self.channels = 2 * features.task.window * len(features.task.targets)
+        zero = torch.from_numpy(-scaler.centre / scaler.scale).float()
+        self.zero: Tensor
+        self.register_buffer("zero", zero[:, None, None], persistent=False)
+
+    def forward(self, batch: Batch) -> list[Tensor]:
+        zero = self.zero[batch.sensors]
+        now, usual = (
+            (it - zero).clamp_(min=0).add_(LEAST_LEVEL) for it in (batch.values, batch.usual)
+        )
+        return [(batch.values - batch.usual).mul_(2), now.div_(usual).log_().mul_(2)]
+
+
 class Context(nn.Module):
     """One vector for each sensor and window, from all that the sensor knows on its own.
 
@@ -51,25 +74,31 @@ class Context(nn.Module):
     its attributes, and an embedding of who it is.
     """
 
-    def __init__(self, features: Features, hidden: int, dropout: float) -> None:
+    def __init__(
+        self, features: Features, hidden: int, dropout: float, *, surprise: bool = False
+    ) -> None:
         super().__init__()
         self.features, self.hidden, task = features, hidden, features.task
         flat = task.window * features.reading_channels + task.horizon * features.ahead_channels
+        self.surprise = Surprise(features) if surprise else None
+        flat += self.surprise.channels if self.surprise else 0
         self.from_window = nn.Linear(flat, hidden)
         self.from_calendar = nn.Linear(features.calendar_channels, hidden, bias=False)
         self.embedding = nn.Parameter(torch.zeros(len(task.sensors), hidden))
-        self.attributes = torch.from_numpy(features.attributes)
+        self.attributes: Tensor
+        self.register_buffer("attributes", torch.from_numpy(features.attributes), persistent=False)
         self.from_attributes = None
         if features.attributes.size:
             self.from_attributes = nn.Linear(features.attributes.shape[1], hidden, bias=False)
         self.think = Residual(hidden, dropout)
 
     def forward(self, batch: Batch) -> Inputs:
-        known = self.from_window(_bounded(batch.readings.flatten(2), batch.ahead.flatten(2)))
+        parts = [batch.readings, batch.ahead, *(self.surprise(batch) if self.surprise else ())]
+        known = self.from_window(_bounded(*(part.flatten(2) for part in parts)))
         who: Tensor = self.embedding
         if self.from_attributes:
             who = who + self.from_attributes(self.attributes)
-        who = who.index_select(0, batch.graphs.sensors).to(known.dtype)
+        who = who.index_select(0, batch.sensors).to(known.dtype)
         context = self.think(known + who[:, None] + self.from_calendar(batch.calendar))
         return Inputs(batch, batch.values, batch.graphs, context)
 

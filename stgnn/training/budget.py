@@ -3,6 +3,8 @@
 import time
 from dataclasses import dataclass, replace
 
+from stgnn.training.interrupt import interrupted
+
 
 @dataclass(frozen=True)
 class Budget:
@@ -16,6 +18,8 @@ class Budget:
 
     @property
     def seconds_left(self) -> float | None:
+        if interrupted():
+            return 0
         return None if self.deadline is None else max(0, self.deadline - time.monotonic())
 
     def keeping_back(self, seconds: float) -> "Budget":
@@ -29,6 +33,10 @@ class Budget:
         """The first part of what is left."""
         part = self.keeping_back((1 - share) * (self.seconds_left or 0))
         return replace(part, steps=self.steps and max(1, round(share * self.steps)))
+
+    def after(self, steps: int) -> "Budget":
+        """What is left once these steps are taken."""
+        return self if self.steps is None else replace(self, steps=max(0, self.steps - steps))
 
     def affordable(self, wanted: int, seconds_each: float, share: float = 1) -> int:
         """How many of `wanted` items fit in a share of the time that is left. At least one."""

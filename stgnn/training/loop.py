@@ -2,121 +2,139 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from stgnn.features.augmentation import troubled_batch
-from stgnn.features.windows import Batch, Windows
-from stgnn.models.contract import Model
 from stgnn.models.neural import NeuralModel
-from stgnn.training.budget import Budget
-from stgnn.training.events import Listener, Progress
-from stgnn.training.loss import MaskedError
+from stgnn.training.checkpoint import Record
+from stgnn.training.events import Progress
+from stgnn.training.interrupt import interrupted
+from stgnn.training.lessons import Lessons
+from stgnn.training.loss import mean_error
 from stgnn.training.optimiser import NotFinite, Optimiser
+from stgnn.training.team import Assignment, Step
+from stgnn.training.tensors import Tensors, group, grouped
+
+if TYPE_CHECKING:
+    from stgnn.training.stage import Stage
 
 VALIDATIONS, VALIDATION_SHARE = 10, 0.06
 STEPS_BETWEEN_VALIDATIONS = 10
 LEAST_STEPS = 300
 """A tiny history gets this many steps, however many epochs that is."""
-SENSOR_WINDOWS_PER_PREDICTION = 6000
+SECONDS_BETWEEN_CHECKPOINTS = 60
 
 
 @dataclass
-class Stage:
-    """One run of training on some issue positions. With none to validate on, it keeps the end."""
+class Place:
+    """How far a descent has come."""
 
-    name: str
-    windows: Windows
-    drift: np.ndarray
-    issues: np.ndarray
-    validation: np.ndarray
-    budget: Budget
-    random: np.random.Generator
-    listeners: Sequence[Listener] = ()
-    seconds_per_forecast: float = 0.0
-    rate_share: float | None = None
-    """For going on from trained weights: start at this share of the rate, and fall to zero."""
-    steps: int = field(default=0, init=False)
+    steps: int = 0
+    seconds: float = 0.0
+    done: float = 0.0
+    validated_at: float = 0.0
+    best_error: float = math.inf
+    errors: list[float] = field(default_factory=list)
+    """Of the steps since the last validation."""
 
-    @property
-    def most_steps(self) -> int | None:
-        return self.budget.steps
 
-    def batch(self, model: Model, issues: np.ndarray) -> Batch:
-        return troubled_batch(
-            self.windows, issues, model.features, model.settings, self.drift, self.random
+class Descent:
+    def __init__(self, stage: "Stage", model: NeuralModel) -> None:
+        self.stage, self.model, self.setup = stage, model, stage.setup
+        device, team = self.setup.device, self.setup.team
+        self.lessons = Lessons(
+            model, stage.supply, stage.all_issues, stage.seed, device, processes=team.size
         )
-
-    def affordable(self, wanted: int, seconds_each: float) -> int:
-        return self.budget.affordable(wanted, seconds_each)
-
-    def descend(self, model: NeuralModel) -> None:
-        optimiser, recipe = Optimiser(model), model.settings
-        size = min(recipe.windows_per_batch(len(model.task.sensors)), len(self.issues))
-        by_epochs = max(LEAST_STEPS, math.ceil(recipe.epochs * len(self.issues) / size))
-        planned = self.budget.steps or by_epochs
-        count = self.budget.affordable(
-            len(self.validation), VALIDATIONS * self.seconds_per_forecast, VALIDATION_SHARE
+        self.place, self.best, state = Place(), Tensors(), grouped(model=model.tensors())
+        if record := self.setup.checkpoint.records.get(stage.name):
+            self.place, self.best = Place(**record.facts), group(record.tensors, "best")
+            state = group(record.tensors, "state")
+        team.tell(self._assignment(state))
+        self.optimiser = Optimiser(model, device, shared=team.size > 1)
+        self.optimiser.restore(state)
+        count = stage.budget.affordable(
+            len(stage.validation), VALIDATIONS * stage.seconds_per_forecast, VALIDATION_SHARE
         )
-        validation = self.validation[:count]
-        began, seconds = time.monotonic(), self.budget.seconds_left
-        seconds = seconds and seconds - count * self.seconds_per_forecast
-        best_error, best = math.inf, None
-        errors: list[float] = []
-        done = validated_at = 0.0
+        self.validation = stage.validation[:count]
+        self.windows = stage.validation_windows and stage.validation_windows.to(device)
 
-        for issues in self._batches(size):
-            if self.rate_share is None:
-                model.progress, rate = done, recipe.rate_at(done)
-            else:
-                model.progress, rate = 1.0, recipe.rate * self.rate_share * (1 - done)
+    def run(self) -> None:
+        stage, place = self.stage, self.place
+        self.lessons.prepare(place.steps)
+        epochs = self.model.settings.epochs * (stage.rate_share or 1)
+        by_epochs = math.ceil(epochs * self.lessons.steps_for(len(stage.all_issues)))
+        planned = stage.budget.steps or max(LEAST_STEPS, by_epochs)
+        seconds = stage.budget.seconds_left
+        seconds = seconds and seconds - len(self.validation) * stage.seconds_per_forecast
+        stage.seconds, done_before = place.seconds, place.done
+        began = kept_at = time.monotonic()
+
+        while place.done < 1 and not interrupted():
             step_began = time.monotonic()
-            errors.append(optimiser.step(self.batch(model, issues), rate))
-            self.steps += 1
-            done = self.steps / planned
+            rate = self._step()
+            place.done = max(place.done, min(1, place.steps / planned))
             if seconds is not None:
                 # Counting the next step now means that it starts only if it can end in time.
-                ahead = 2 * time.monotonic() - step_began - began
-                done = min(1, max(done, ahead / max(seconds, 1e-9)))
-            optimiser.update_average(1 / max(1, recipe.averaging * self.steps))
+                used = (2 * time.monotonic() - step_began - began) / max(seconds, 1e-9)
+                place.done = min(1, max(place.done, 1 - (1 - done_before) * (1 - used)))
+            training_error, error = sum(place.errors) / len(place.errors), None
+            enough = len(place.errors) >= STEPS_BETWEEN_VALIDATIONS
+            due = enough and place.done >= place.validated_at + 1 / VALIDATIONS
+            if due or place.done >= 1:
+                place.validated_at, place.errors, error = place.done, [], self._validate()
+            if place.done < 1 and (due or step_began > kept_at + SECONDS_BETWEEN_CHECKPOINTS):
+                kept_at = self._keep(began)
+            for listener in self.setup.listeners:
+                listener(Progress(stage.name, place.steps, place.done, rate, training_error, error))
+        if interrupted():
+            self._keep(began)
+            self._validate()
+        stage.steps = place.steps
+        self.model.restore(self.best or self.optimiser.snapshot())
 
-            training_error, error = sum(errors) / len(errors), None
-            due = (
-                done >= validated_at + 1 / VALIDATIONS and len(errors) >= STEPS_BETWEEN_VALIDATIONS
-            )
-            if due or done >= 1:
-                validated_at, errors = done, []
-                if len(validation):
-                    with optimiser.averaged():
-                        error = mean_error(model, self.windows, validation)
-                    if not math.isfinite(error):
-                        raise NotFinite(recipe.rate)
-                    if error < best_error:
-                        best_error, best = error, optimiser.snapshot()
-            for listener in self.listeners:
-                listener(Progress(self.name, self.steps, done, rate, training_error, error))
-            if done >= 1:
-                break
-        model.restore(best or optimiser.snapshot())
+    def _step(self) -> float:
+        """Take the next step, and give its rate."""
+        model, place, recipe = self.model, self.place, self.model.settings
+        if (share := self.stage.rate_share) is None:
+            model.progress, rate = place.done, recipe.rate_at(place.done)
+        else:
+            model.progress, rate = 1.0, recipe.rate * share * (1 - place.done)
+        self.setup.team.tell(Step(place.steps, rate, model.progress))
+        place.errors.append(self.optimiser.step(self.lessons.batch(place.steps), rate))
+        place.steps += 1
+        self.optimiser.update_average(1 / max(1, recipe.averaging * place.steps))
+        return rate
 
-    def _batches(self, size: int) -> Iterator[np.ndarray]:
-        while True:
-            order = self.random.permutation(self.issues)
-            yield from order[: len(order) // size * size].reshape(-1, size)
+    def _validate(self) -> float | None:
+        if self.windows is None:
+            return None
+        with self.optimiser.averaged():
+            error = mean_error(self.model, self.windows, self.validation)
+        if not math.isfinite(error):
+            raise NotFinite(self.model.settings.rate)
+        if error < self.place.best_error:
+            self.place.best_error, self.best = error, self.optimiser.snapshot()
+        return error
 
+    def _keep(self, began: float) -> float:
+        """Write a checkpoint, and give the time."""
+        self.place.seconds = self.stage.seconds + time.monotonic() - began
+        tensors = grouped(best=self.best, state=self.optimiser.state())
+        record = Record(asdict(self.place), tensors, finished=False)
+        self.setup.checkpoint.keep(self.stage.name, record)
+        return time.monotonic()
 
-def in_batches(issues: np.ndarray, sensors: int, size: int | None = None) -> list[np.ndarray]:
-    """Split issue positions for prediction, by default into batches that stay in the cache."""
-    size = size or max(1, SENSOR_WINDOWS_PER_PREDICTION // sensors)
-    return [issues[start : start + size] for start in range(0, len(issues), size)]
-
-
-def mean_error(model: Model, windows: Windows, issues: np.ndarray) -> float:
-    """The mean absolute error at some issue positions, in the first target's units."""
-    error, total, count = MaskedError(model.features), 0.0, 0
-    for batch in map(windows.batch, in_batches(issues, len(windows.task.sensors))):
-        batch_total, batch_count = error(model.predict(batch), batch.actual)
-        total, count = total + batch_total.item(), count + batch_count
-    return error.unit * total / max(1, count)
+    def _assignment(self, state: Tensors) -> Assignment:
+        model, stage, supply = self.model, self.stage, self.stage.supply
+        return Assignment(
+            type(model),
+            model.settings,
+            model.features,
+            model.links,
+            state,
+            supply.graph,
+            supply.drift,
+            supply.network.steps,
+            stage.all_issues,
+            stage.seed,
+        )

@@ -1,9 +1,12 @@
 """The masked absolute error."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from stgnn.features.pipeline import Features
+from stgnn.features.windows import Batch, Windows, in_batches
+from stgnn.models.contract import Model
 
 
 class MaskedError:
@@ -19,8 +22,21 @@ class MaskedError:
         self.unit = float(typical[0])
         """Turns the error into the units of the first target."""
 
-    def __call__(self, forecast: Tensor, actual: Tensor) -> tuple[Tensor, int]:
-        """The sum, and the number of readings in it."""
-        observed = ~actual.isnan()
-        error = (forecast - actual.nan_to_num()).abs() * (self.weight * observed)
-        return error.sum(), int(observed.sum())
+    def __call__(self, forecast: Tensor, batch: Batch) -> Tensor:
+        self.weight = self.weight.to(batch.device)
+        weight = self.weight[batch.sensors] * ~batch.actual.isnan()
+        return ((forecast - batch.actual.nan_to_num()).abs() * weight).sum()
+
+
+def readings_in(batch: Batch) -> Tensor:
+    """The number of terms in the sum."""
+    return (~batch.actual.isnan()).sum()
+
+
+def mean_error(model: Model, windows: Windows, issues: np.ndarray) -> float:
+    """The mean absolute error at some issue positions, in the first target's units."""
+    error, total, count = MaskedError(model.features), 0.0, 0
+    for batch in map(windows.batch, in_batches(issues, len(windows.task.sensors))):
+        total += error(model.predict(batch), batch).item()
+        count += int(readings_in(batch))
+    return error.unit * total / max(1, count)

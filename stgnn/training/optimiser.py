@@ -2,23 +2,50 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from stgnn.errors import StgnnError
 from stgnn.features.windows import Batch
 from stgnn.models.neural import NeuralModel, NeuralSettings
 from stgnn.nn.spatial.block import take_side_loss
-from stgnn.training.hardware import reuse_freed_memory, training_precision
-from stgnn.training.loss import MaskedError
+from stgnn.training.hardware import CPU, reuse_freed_memory, training_precision
+from stgnn.training.loss import MaskedError, readings_in
+from stgnn.training.tensors import Tensors, group, grouped
+
+
+class Objective(nn.Module):
+    """The model with its loss, so that DistributedDataParallel sees all that the loss uses."""
+
+    def __init__(self, model: NeuralModel) -> None:
+        super().__init__()
+        self.model, self.error = model, MaskedError(model.features)
+
+    def forward(self, part: Batch, share: float, readings: Tensor) -> tuple[Tensor, Tensor]:
+        """What a share of a batch's windows adds to its loss, and to its mean error."""
+        recipe = self.model.settings
+        with training_precision(recipe.precision, part.device):
+            forecast = self.model(part)
+        error = self.error(forecast, part) / readings
+        loss = error + share * take_side_loss(self.model)
+        unit = self.error.unit
+        return loss * unit if recipe.loss_in_user_units else loss, error.detach() * unit
 
 
 class Optimiser:
-    def __init__(self, model: NeuralModel) -> None:
+    def __init__(
+        self, model: NeuralModel, device: torch.device = CPU, *, shared: bool = False
+    ) -> None:
+        """`shared` averages each gradient over the processes of torchrun."""
         reuse_freed_memory()
-        self.model, self.error = model, MaskedError(model.features)
+        self.model, self.shared = model.to(device), shared
+        self.objective: Any = Objective(model)
+        if shared:
+            self.objective = DistributedDataParallel(self.objective, find_unused_parameters=True)
         self.recipe: NeuralSettings = model.settings
         self.weights: list[Tensor] = list(model.parameters())
         self.average = [weight.detach().clone() for weight in self.weights]
@@ -34,21 +61,41 @@ class Optimiser:
         """Learn from a batch, and give its mean error in the first target's units."""
         if not self.model.training:
             self.model.train()
-        with training_precision(self.recipe.precision):
-            forecast = self.model(batch)
-        total, count = self.error(forecast, batch.actual)
-        error = total / max(1, count)
-        loss = error + take_side_loss(self.model)
-        (loss * self.error.unit if self.recipe.loss_in_user_units else loss).backward()
+        # Passes that stay in the processor's cache are faster, and give the same gradient.
+        size = self.recipe.windows_per_pass(batch.task) if batch.device == CPU else None
+        parts, readings = batch.split(size or len(batch)), readings_in(batch).clamp(min=1)
+        errors = []
+        for part in parts:
+            later = self.shared and len(errors) < len(parts) - 1
+            with self.objective.no_sync() if later else nullcontext():
+                loss, error = self.objective(part, len(part) / len(batch), readings)
+                loss.backward()
+            errors.append(error)
         length = torch.nn.utils.clip_grad_norm_(
             self.weights, self.recipe.clip or 1e30, foreach=True
         )
-        if not math.isfinite(loss.item() + length.item()):
+        mean, length = torch.stack([torch.stack(errors).sum(), length]).tolist()
+        if not math.isfinite(mean + length):
             raise NotFinite(self.recipe.rate)
         self.adam.param_groups[0]["lr"] = rate
         self.adam.step()
         self.adam.zero_grad()
-        return error.item() * self.error.unit
+        return mean
+
+    def state(self) -> Tensors:
+        """All that `restore` needs to go on from here."""
+        moments = {str(at): values for at, values in self.adam.state_dict()["state"].items()}
+        average = {str(at): weight for at, weight in enumerate(self.average)}
+        return grouped(model=self.model.tensors(), average=average, adam=grouped(**moments))
+
+    def restore(self, state: Tensors) -> None:
+        """What `state` lacks of the average and the moments starts afresh."""
+        self.model.restore(group(state, "model"))
+        average, adam = group(state, "average"), group(state, "adam")
+        for at, weight in enumerate(self.weights):
+            self.average[at].copy_(average.get(str(at), weight.detach()))
+        moments = {at: it for at in range(len(self.weights)) if (it := group(adam, str(at)))}
+        self.adam.load_state_dict(self.adam.state_dict() | {"state": moments})
 
     def update_average(self, share: float) -> None:
         """Move the average this share of the way to the current weights."""
@@ -64,7 +111,7 @@ class Optimiser:
         finally:
             self._swap()
 
-    def snapshot(self) -> dict[str, Tensor]:
+    def snapshot(self) -> Tensors:
         with self.averaged():
             return {name: tensor.clone() for name, tensor in self.model.tensors().items()}
 

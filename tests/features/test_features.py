@@ -4,7 +4,7 @@ import pytest
 
 from stgnn.features.graph import ModelGraph
 from stgnn.features.pipeline import Features, Needs
-from stgnn.features.scaling import Scaler
+from stgnn.features.scaling import Moments, Scaler
 from stgnn.features.seasons import Season, seasons_in
 from stgnn.features.split import Split
 from stgnn.features.task import Task
@@ -64,16 +64,16 @@ def test_only_seasons_that_the_readings_follow_count_as_repeating():
 
 def test_constant_and_empty_sensors_get_a_usable_scale():
     readings = np.column_stack([np.arange(9.0), np.full(9, 0.1), np.full(9, np.nan)])[..., None]
-    scaler = Scaler.fit(readings, per_sensor=True)
+    scaler = Moments.of(readings).scaler(per_sensor=True)
     assert (scaler.scale > 0.01).all()
     assert scaler.restore(scaler.apply(readings)) == pytest.approx(readings, nan_ok=True, abs=1e-6)
 
 
 def test_one_glitch_does_not_set_a_sensors_scale():
     readings = daily_pattern()[..., None]
-    clean = Scaler.fit(readings, per_sensor=True).scale
+    clean = Moments.of(readings).scaler(per_sensor=True).scale
     readings[50, 1] = 99_999
-    assert Scaler.fit(readings, per_sensor=True).scale == pytest.approx(clean, rel=0.01)
+    assert Moments.of(readings).scaler(per_sensor=True).scale == pytest.approx(clean, rel=0.01)
 
 
 def test_the_default_validation_period_reaches_back_past_an_outage():
