@@ -115,12 +115,18 @@ class Forecaster:
         network, hardware = as_network(network), choose_device(device)
         if isinstance(start_from, str | PathLike):
             start_from = Forecaster.load(start_from)
+        parent = None if start_from is None else start_from.fitted
         with ExitStack() as stack:
             with leading(network, hardware) as team:
                 candidacy = Candidacy.open(register)
-                earlier = {"parent": start_from and start_from.fitted, "rival": candidacy.rival}
                 plan = Plan.make(
-                    network, self.request, limits, validation_from, test_from, **earlier
+                    network,
+                    self.request,
+                    limits,
+                    validation_from,
+                    test_from,
+                    parent,
+                    candidacy.rival,
                 )
                 log.info("%s", plan)
                 checkpoint = Checkpoint(
@@ -207,7 +213,7 @@ class Forecaster:
 
     def find_run(self) -> str | None:
         """The id of the MLflow run that trained this model. For a folder, the store is asked."""
-        return self.run_id or (self.origin and run_of(self.origin))
+        return self.run_id or (run_of(self.origin) if self.origin else None)
 
     @property
     def fitted(self) -> FittedModel:

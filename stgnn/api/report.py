@@ -40,7 +40,7 @@ def report(
     if tiles is not None:
         tile_origin(tiles)
     forecaster = model if isinstance(model, Forecaster) else Forecaster.load(model)
-    study = Study(forecaster._network(data), forecaster.fitted, tiles)
+    study = Study(forecaster.read(data), forecaster.fitted, tiles)
     position = study.newest_issue[0] if at is None else study.position(at)
     if sensor is None:
         sensor = outlook.leading_sensor(study, study.targets[0], position)

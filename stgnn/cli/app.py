@@ -6,7 +6,19 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from stgnn.cli import batch, demo, doctor, folders, forecast, models, monitor, network, run, train
+from stgnn.cli import (
+    batch,
+    demo,
+    doctor,
+    folders,
+    forecast,
+    models,
+    monitor,
+    network,
+    report,
+    run,
+    train,
+)
 from stgnn.cli.console import NoteHandler, notes
 from stgnn.errors import StgnnError
 
@@ -42,6 +54,8 @@ for command in (
     train.train,
     forecast.forecast,
     forecast.backtest,
+    report.report,
+    report.dashboard,
     batch.batch,
     monitor.monitor,
     models.models,

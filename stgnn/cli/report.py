@@ -35,7 +35,7 @@ def report(
     from stgnn.api.report import report
 
     forecaster = stgnn.Forecaster.load(model)
-    network = forecaster._network(data)
+    network = forecaster.read(data)
     monitoring = stgnn.monitor(forecaster, network, archive) if archive else None
     report(forecaster, network, out, at=at, sensor=sensor, tiles=tiles, monitoring=monitoring)
     size = out.stat().st_size

@@ -27,7 +27,7 @@ class Tally:
     def of(cls, readings: np.ndarray) -> Self:
         observed = ~np.isnan(readings)
         size = np.abs(readings).sum(axis=0, where=observed)
-        return cls(observed.sum(axis=0), size, (readings < 0).any(axis=0))
+        return cls(observed.sum(axis=0), size, np.asarray((readings < 0).any(axis=0)))
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(

@@ -8,11 +8,10 @@ import pandas as pd
 from scipy.sparse import coo_array, csgraph
 
 from stgnn.features.pipeline import Features
-from stgnn.features.windows import Batch, Windows
+from stgnn.features.windows import Batch, Windows, in_batches
 from stgnn.forecasting.fitted import FittedModel, Member
 from stgnn.network.network import SensorNetwork
 from stgnn.nn.link_weights import link_weights
-from stgnn.training.loop import in_batches
 
 SENSOR_WINDOWS, FEWEST_NEIGHBOURS, MOST_NEIGHBOURS = 20_000, 8, 48
 """Each neighbour costs a forecast of the whole network, so a large network has fewer tried."""
@@ -28,12 +27,8 @@ class Explainer:
     def __init__(self, model: FittedModel, network: SensorNetwork, position: int) -> None:
         self.model, self.position = model, position
         self.sensors = pd.Index(model.task.sensors, dtype="str")
-        prepared: dict[object, Windows] = {}
-        issues = range(position, position + 1)
-        for member in model.members:
-            if (key := member.inputs_key) not in prepared:
-                prepared[key] = member.model.features.windows(network, model.graph, issues)
-        self._members = [(member, prepared[member.inputs_key]) for member in model.members]
+        windows = model.windows(network, np.array([position]))
+        self._members = list(zip(model.members, windows, strict=True))
 
     @cached_property
     def given_links(self) -> pd.DataFrame:

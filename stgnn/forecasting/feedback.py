@@ -54,7 +54,7 @@ class Feedback:
         now, before = (times.searchsorted(issues - n) for n in (0, FEEDBACK_HORIZONS * horizon))
         total, count = running[:, now] - running[:, before]
         miss = (total + PRIOR_ERRORS * usual) / (count + PRIOR_ERRORS)
-        # Errors have roughly exponential tails: if they grow k times, a miss rate p becomes p^(1/k).
+        # With exponential tails, errors k times as large turn a miss rate p into p^(1/k).
         return ((np.log(usual) / np.log(miss)) ** STRENGTH).clip(*BOUNDS)[:, None]
 
     def _earlier(self, issues: np.ndarray) -> np.ndarray:

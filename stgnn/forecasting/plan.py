@@ -112,7 +112,6 @@ class Plan:
         limits: Limits,
         validation_from: Time | None,
         test_from: Time | None,
-        *,
         parent: FittedModel | None = None,
         rival: FittedModel | None = None,
     ) -> "Plan":

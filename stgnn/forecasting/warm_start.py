@@ -24,12 +24,13 @@ def warm_start(bench: Workbench, parent: FittedModel, budget: Budget) -> Choice:
     """The parent's blend, with its networks trained on and its other members fitted again."""
     trials, since = [], max(1, parent.first_unseen(bench.plan.grid))
     changes = {key: it for key, it in bench.plan.request.changes.items() if key in HOW_TO_TRAIN}
+    seen = np.asarray(parent.experience.seen.any(axis=1))
     for number, old in enumerate(parent.members):
         label = f"{old.name} {number + 1}" if len(parent.members) > 1 else old.name
         share = budget.share(1 / (len(parent.members) - number))
         if isinstance(old.model, NeuralModel):
             fresh = bench.untrained(old.name, old.model.settings.changed(**changes), label)
-            model = _transplanted(old.model, fresh.model, parent.experience.seen.any(axis=1))
+            model = _transplanted(old.model, fresh.model, seen)
             trial = bench.train(replace(old, model=model), share, label, since=since)
         else:
             fresh = bench.untrained(old.name, old.model.settings, label)

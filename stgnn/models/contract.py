@@ -42,15 +42,19 @@ class ModelSettings(Settings):
 class Trainer(Protocol):
     """Holds the training data and the budget."""
 
-    issues: np.ndarray
-    """The issue positions to learn from."""
     validation: np.ndarray
     """Those to stop early by. There are none when a trained model catches up with newer data."""
-    random: np.random.Generator
     rate_share: float | None
     """For catching up: the share of its usual rate at which a model goes on learning."""
     steps: int
     """Steps done, which a model that has its own loop reports here."""
+
+    @property
+    def issues(self) -> np.ndarray:
+        """The issue positions to learn from."""
+
+    @property
+    def random(self) -> np.random.Generator: ...
 
     @property
     def most_steps(self) -> int | None: ...

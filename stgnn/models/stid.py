@@ -12,7 +12,7 @@ from stgnn.features.windows import Batch
 from stgnn.models.neural import PAPER, NeuralModel, NeuralSettings
 from stgnn.network.grid import DAY, TimeGrid
 from stgnn.nn.inputs import Inputs
-from stgnn.nn.layers import Residual
+from stgnn.nn.layers import Linear, Residual
 
 MOST_SLOTS = 288
 
@@ -41,9 +41,7 @@ class STID(NeuralModel):
         )
         self.shape = self.task.horizon, len(self.task.targets)
         self.head = (
-            self.make_head(width)
-            if settings.rich
-            else nn.Linear(width, self.shape[0] * self.shape[1])
+            self.make_head(width) if settings.rich else Linear(width, self.shape[0] * self.shape[1])
         )
 
     def make_inputs(self) -> nn.Module:
@@ -65,7 +63,7 @@ class Identities(nn.Module):
         super().__init__()
         task = features.task
         slots = min(MOST_SLOTS, max(1, round(DAY / TimeGrid(pd.Timestamp(0), task.step).duration)))
-        self.window = nn.Linear(task.window * (len(task.targets) + 2), channels)
+        self.window = Linear(task.window * (len(task.targets) + 2), channels)
         self.sensor, self.slot, self.weekday = (
             nn.Parameter(nn.init.xavier_uniform_(torch.empty(count, channels)))
             for count in (len(task.sensors), slots, 7)

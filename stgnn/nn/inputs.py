@@ -9,7 +9,7 @@ from torch.nn.functional import pad
 from stgnn.features.pipeline import Features
 from stgnn.features.windows import Batch
 from stgnn.graphs.graph import GraphSequence
-from stgnn.nn.layers import Dropout, Residual
+from stgnn.nn.layers import Dropout, Linear, Residual
 
 LARGEST_INPUT = 20.0
 """In scaled units. One absurd reading should not spoil the forecasts of its neighbours."""
@@ -48,7 +48,7 @@ class PlainInputs(nn.Module):
 class Surprise(nn.Module):
     """The window's readings less their usual values, and the logarithm of their ratio.
 
-    A layer could learn the first, but slowly. The second shows a busy night as plainly as a busy day.
+    A layer could learn the first, but slowly. In the second a busy night shows as a busy day does.
     """
 
     def __init__(self, features: Features) -> None:
@@ -82,14 +82,14 @@ class Context(nn.Module):
         flat = task.window * features.reading_channels + task.horizon * features.ahead_channels
         self.surprise = Surprise(features) if surprise else None
         flat += self.surprise.channels if self.surprise else 0
-        self.from_window = nn.Linear(flat, hidden)
-        self.from_calendar = nn.Linear(features.calendar_channels, hidden, bias=False)
+        self.from_window = Linear(flat, hidden)
+        self.from_calendar = Linear(features.calendar_channels, hidden, bias=False)
         self.embedding = nn.Parameter(torch.zeros(len(task.sensors), hidden))
         self.attributes: Tensor
         self.register_buffer("attributes", torch.from_numpy(features.attributes), persistent=False)
         self.from_attributes = None
         if features.attributes.size:
-            self.from_attributes = nn.Linear(features.attributes.shape[1], hidden, bias=False)
+            self.from_attributes = Linear(features.attributes.shape[1], hidden, bias=False)
         self.think = Residual(hidden, dropout)
 
     def forward(self, batch: Batch) -> Inputs:
@@ -116,8 +116,8 @@ class RichInputs(nn.Module):
         self.context, self.channels, self.patch = context, channels, patch
         self.steps = -(-features.task.window // patch)
         per_step = features.reading_channels + features.ahead_channels
-        self.from_patch = nn.Linear(patch * per_step, channels)
-        self.from_context = nn.Linear(context.hidden, channels, bias=False)
+        self.from_patch = Linear(patch * per_step, channels)
+        self.from_context = Linear(context.hidden, channels, bias=False)
 
     def forward(self, batch: Batch) -> Inputs:
         context = self.context(batch).context
@@ -132,8 +132,8 @@ class PlainHead(nn.Module):
     def __init__(self, features: Features, channels: int, hidden: int) -> None:
         super().__init__()
         self.shape = features.task.horizon, len(features.task.targets)
-        self.hidden = nn.Linear(channels, hidden)
-        self.out = nn.Linear(hidden, self.shape[0] * self.shape[1])
+        self.hidden = Linear(channels, hidden)
+        self.out = Linear(hidden, self.shape[0] * self.shape[1])
 
     def forward(self, x: Tensor, inputs: Inputs) -> Tensor:
         return self.out(self.hidden(x).relu_()).unflatten(-1, self.shape).float()
@@ -150,9 +150,9 @@ class RichHead(nn.Module):
         super().__init__()
         self.seasonal = features.seasonal_channels
         self.shape = 2 + self.seasonal, features.task.horizon, len(features.task.targets)
-        self.join = nn.Sequential(Dropout(dropout), nn.Linear(channels, hidden))
+        self.join = nn.Sequential(Dropout(dropout), Linear(channels, hidden))
         self.think = Residual(hidden, dropout)
-        self.out = nn.Linear(hidden, self.shape[0] * self.shape[1] * self.shape[2])
+        self.out = Linear(hidden, self.shape[0] * self.shape[1] * self.shape[2])
         with torch.no_grad():
             self.out.weight.mul_(0.1)
             self.out.bias.zero_()

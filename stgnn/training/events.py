@@ -16,7 +16,7 @@ class Progress:
     training_error: float
     """Since the last validation."""
     validation_error: float | None
-    """Only after a step that was followed by a validation."""
+    """Only after a step that was followed by a validation. It has outages, as training has."""
 
 
 Listener = Callable[[Progress], None]

@@ -5,6 +5,10 @@ import time
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from stgnn.features.augmentation import troubled_batch
+from stgnn.features.windows import in_batches
 from stgnn.models.neural import NeuralModel
 from stgnn.training.checkpoint import Record
 from stgnn.training.events import Progress
@@ -23,6 +27,7 @@ STEPS_BETWEEN_VALIDATIONS = 10
 LEAST_STEPS = 300
 """A tiny history gets this many steps, however many epochs that is."""
 SECONDS_BETWEEN_CHECKPOINTS = 60
+NO_DRIFT = np.zeros(1)
 
 
 @dataclass
@@ -108,8 +113,14 @@ class Descent:
     def _validate(self) -> float | None:
         if self.windows is None:
             return None
+        # The same outages each time. Without any, weights that cannot bear one would do as well.
+        model, random = self.model, np.random.default_rng(0)
+        batches = (
+            troubled_batch(self.windows, issues, model.features, model.settings, NO_DRIFT, random)
+            for issues in in_batches(self.validation, len(model.task.sensors))
+        )
         with self.optimiser.averaged():
-            error = mean_error(self.model, self.windows, self.validation)
+            error = mean_error(model, batches)
         if not math.isfinite(error):
             raise NotFinite(self.model.settings.rate)
         if error < self.place.best_error:

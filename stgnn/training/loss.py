@@ -1,11 +1,12 @@
 """The masked absolute error."""
 
-import numpy as np
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor
 
 from stgnn.features.pipeline import Features
-from stgnn.features.windows import Batch, Windows, in_batches
+from stgnn.features.windows import Batch
 from stgnn.models.contract import Model
 
 
@@ -33,10 +34,10 @@ def readings_in(batch: Batch) -> Tensor:
     return (~batch.actual.isnan()).sum()
 
 
-def mean_error(model: Model, windows: Windows, issues: np.ndarray) -> float:
-    """The mean absolute error at some issue positions, in the first target's units."""
+def mean_error(model: Model, batches: Iterable[Batch]) -> float:
+    """The mean absolute error, in the first target's units."""
     error, total, count = MaskedError(model.features), 0.0, 0
-    for batch in map(windows.batch, in_batches(issues, len(windows.task.sensors))):
+    for batch in batches:
         total += error(model.predict(batch), batch).item()
         count += int(readings_in(batch))
     return error.unit * total / max(1, count)

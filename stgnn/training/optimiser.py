@@ -64,7 +64,7 @@ class Optimiser:
         # Passes that stay in the processor's cache are faster, and give the same gradient.
         size = self.recipe.windows_per_pass(batch.task) if batch.device == CPU else None
         parts, readings = batch.split(size or len(batch)), readings_in(batch).clamp(min=1)
-        errors = []
+        errors: list[Tensor] = []
         for part in parts:
             later = self.shared and len(errors) < len(parts) - 1
             with self.objective.no_sync() if later else nullcontext():

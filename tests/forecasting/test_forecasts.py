@@ -104,7 +104,7 @@ def test_edges_that_have_all_ended_are_not_silently_dropped():
         fit(network_of(daily_pattern(24 * 26), dated.edges))
 
 
-@pytest.mark.parametrize(("begins", "status"), [(430, "ok"), (520, "new_sensor")])
+@pytest.mark.parametrize(("begins", "status"), [(430, "ok"), (520, "ok"), (572, "new_sensor")])
 def test_a_sensor_that_began_late_is_forecast_at_its_own_level(begins, status):
     values = daily_pattern() * [100, 100, 100, 100, 0.1]
     values[:begins, 4] = np.nan

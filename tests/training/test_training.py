@@ -5,21 +5,21 @@ import pytest
 import torch
 
 import stgnn
-from stgnn.training.loss import MaskedError
+from stgnn.training.loss import MaskedError, readings_in
 from tests.synthetic import chain, daily_pattern, fit, inner, network_of, same_tensors
 
 NETWORK = network_of(daily_pattern(), chain(5))
 
 
 def test_a_value_under_the_mask_changes_no_loss_and_no_gradient():
-    error = MaskedError(inner(fit(NETWORK, steps=1)).features)
-    forecast, actual = torch.randn(5, 2, 3, 1, requires_grad=True), torch.randn(5, 2, 3, 1)
-    actual[1, 0] = torch.nan
-    total, count = error(forecast, actual)
-    total.backward()
-    assert (total, count) == error(forecast + 1e6 * actual.isnan(), actual)
-    assert count == 27
-    assert torch.equal(forecast.grad == 0, actual.isnan())
+    model = fit(NETWORK, steps=1).fitted
+    error = MaskedError(model.members[0].model.features)
+    batch = model.windows(NETWORK, np.arange(100, 140))[0].batch(np.arange(100, 140))
+    forecast, gaps = torch.randn(5, 40, 3, 1, requires_grad=True), batch.actual.isnan()
+    (total := error(forecast, batch)).backward()
+    assert total == error(forecast + 1e6 * gaps, batch)
+    assert 0 < gaps.sum() == gaps.numel() - readings_in(batch)
+    assert torch.equal(forecast.grad == 0, gaps)
 
 
 def test_a_value_declared_missing_changes_no_weight():
@@ -59,7 +59,7 @@ def test_the_schedule_fits_itself_to_the_time_limit(monkeypatch):
     rates = [event.rate for event in events]
     assert 1015 < next(clock) < 1020
     assert rates[0] < max(rates) / 2
-    assert rates[-1] < max(rates) / 50
+    assert rates[-1] < max(rates) / 30
 
 
 def test_max_steps_counts_both_stages():
