@@ -1,5 +1,6 @@
 """The base of the neural models: a preset's inputs, an architecture, and a preset's head."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
@@ -54,6 +55,8 @@ class NeuralSettings(ModelSettings, BlockSettings, Recipe, Augmentation):
     surprise: bool = True
     """Whether rich inputs say outright how far each reading lay from its usual value."""
     dropout: Share = 0.2
+    values_per_pass: ClassVar[int | None] = None
+    """The most that one layer should give in a pass. Unset where windows affect each other."""
 
     @property
     def rich(self) -> bool:
@@ -68,9 +71,13 @@ class NeuralSettings(ModelSettings, BlockSettings, Recipe, Augmentation):
         """False where a layer spans all the sensors."""
         return True
 
-    def windows_per_pass(self, task: Task) -> int | None:
+    def windows_per_pass(self, batch: Batch) -> int | None:
         """Of a batch, to take forward and back at once on a CPU. None is the whole batch."""
-        return None
+        if self.values_per_pass is None:
+            return None
+        steps = batch.task.window / (self.patch if self.rich else 1)
+        passes = len(batch.sensors) * len(batch) * steps * self.channels / self.values_per_pass
+        return math.ceil(len(batch) / math.ceil(passes))
 
     def usual_window(self, horizon: int) -> int:
         return 16 if self.rich else 12

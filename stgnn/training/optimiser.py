@@ -62,7 +62,7 @@ class Optimiser:
         if not self.model.training:
             self.model.train()
         # Passes that stay in the processor's cache are faster, and give the same gradient.
-        size = self.recipe.windows_per_pass(batch.task) if batch.device == CPU else None
+        size = self.recipe.windows_per_pass(batch) if batch.device == CPU else None
         parts, readings = batch.split(size or len(batch)), readings_in(batch).clamp(min=1)
         errors: list[Tensor] = []
         for part in parts:

@@ -38,10 +38,11 @@ def test_well_inside_a_cluster_a_block_gives_what_it_gives_on_the_whole_graph(se
 
 
 def test_regions_are_even_follow_the_links_and_print_nothing(capfd):
-    region = regions(graph_of(ROAD), 10)
-    assert region.bincount().tolist() == pytest.approx([10] * 4, abs=1)
-    assert region.diff().count_nonzero() <= 5
-    assert torch.equal(region, regions(graph_of(ROAD), 10))
+    long_road = graph_of(torch.diag(torch.ones(1199), 1))
+    region = regions(long_road, 100)
+    assert region.bincount().tolist() == pytest.approx([100] * 12, abs=5)
+    assert region.diff().count_nonzero() <= 24
+    assert torch.equal(region, regions(long_road, 100))
     assert capfd.readouterr() == ("", "")
     assert regions(graph_of(0 * ROAD), 10).bincount().tolist() == [10] * 4
 
