@@ -17,6 +17,7 @@ from stgnn.errors import StgnnError
 from stgnn.folders import atomic_file
 
 Write = Callable[[pd.DataFrame], None]
+SAMPLE_ROWS = 10_000
 
 
 @contextmanager
@@ -81,13 +82,23 @@ def parquet_writer(path: Path) -> Iterator[Write]:
     def write(frame: pd.DataFrame) -> None:
         nonlocal file
         table = pa.table({name: _arrow(column) for name, column in frame.items()})
-        file = file or pq.ParquetWriter(path, table.schema)
+        file = file or pq.ParquetWriter(path, table.schema, use_dictionary=_repetitive(table))
         file.write_table(table.cast(file.schema))
 
     try:
         yield write
     finally:
         (file or pq.ParquetWriter(path, pa.schema([]))).close()
+
+
+def _repetitive(table: pa.Table) -> list[str]:
+    """The columns that a dictionary suits. Trying one on forecasts doubles the time to write."""
+    sample = table.slice(0, SAMPLE_ROWS)
+    return [
+        name
+        for name, column in zip(sample.column_names, sample.columns, strict=True)
+        if not pa.types.is_floating(column.type) or 2 * len(column.unique()) <= len(column)
+    ]
 
 
 @contextmanager

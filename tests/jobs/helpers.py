@@ -2,15 +2,9 @@ from pathlib import Path
 
 import duckdb
 import pandas as pd
-import typer
 from typer.testing import CliRunner
 
-from stgnn.cli import batch, forecast, monitor
-from stgnn.cli.app import Commands
-
-app = typer.Typer(cls=Commands)
-for c in (batch.batch, forecast.forecast, monitor.monitor):
-    app.command()(c)
+from stgnn.cli.app import app
 
 KEYS = ["source", "issue_time", "model", "sensor_id", "variable", "step"]
 
