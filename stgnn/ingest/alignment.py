@@ -11,6 +11,7 @@ import pandas as pd
 from stgnn.network.grid import DAY, HOUR, TimeGrid
 
 CLEARLY_NEARER = 0.6
+"""Irregular readings lie about as far from either grid, and are not to decide by chance."""
 
 
 def find_grid(step: str, stamps: pd.Series, zone: str | None, *, coarsens: bool) -> TimeGrid:
@@ -27,6 +28,7 @@ def find_grid(step: str, stamps: pd.Series, zone: str | None, *, coarsens: bool)
         return grid
     fixed = _through(stamps, grid.on_other_clock())
     local = fixed.on_other_clock()
+    # A guess, for `proven_clock` to check.
     is_round_in_utc = fixed.origin == fixed.origin.floor(fixed.duration)
     return fixed if is_round_in_utc and local.clock_phase else local
 
@@ -85,16 +87,12 @@ def _round_grid(grid: TimeGrid) -> TimeGrid:
 
 
 def _delay(grid: TimeGrid, times: pd.DatetimeIndex, stamps: pd.Series) -> float:
-    return float(
-        (grid.times(grid.ceil(times)) - times).total_seconds().to_numpy() @ stamps.to_numpy()
-    )
+    late = grid.times(grid.ceil(times)) - times
+    return float(late.total_seconds().to_numpy() @ stamps.to_numpy())
 
 
 def _distances(grid: TimeGrid, times: pd.DatetimeIndex) -> np.ndarray:
     """Seconds from each time to the nearest on the grid."""
     below = grid.floor(times)
-    return (
-        np.minimum(times - grid.times(below), grid.times(below + 1) - times)
-        .total_seconds()
-        .to_numpy()
-    )
+    nearest = np.minimum(times - grid.times(below), grid.times(below + 1) - times)
+    return nearest.total_seconds().to_numpy()

@@ -45,6 +45,10 @@ class SensorFile:
         else:
             key = self._id_column(ids)
             own = matched(self.rows.text(key), ids)
+            if (own == "").all():
+                raise StgnnError(
+                    f'{self.name} has no ids in "{self.rows.table.label(key)}". Add them.'
+                )
             wanted = (own != "") & (pd.Index(own).isin(ids) | ~self.rows.are_totals())
             self.rows = self.rows.where(wanted)
             columns = {

@@ -142,7 +142,7 @@ class BlockArray(BackendArray):
         shape = np.shape(rows) + np.shape(columns)
         if not np.size(rows):
             return np.empty(shape)
-        first, last = np.min(rows), np.max(rows) + 1
+        first, last = int(np.min(rows)), int(np.max(rows)) + 1
         values = self._rows(first, last, np.atleast_1d(columns))
         is_run = (np.diff(np.atleast_1d(rows)) == 1).all()
         return (values if is_run else values[rows - first]).reshape(shape)

@@ -128,3 +128,8 @@ def test_a_header_in_another_case_takes_the_spelling_of_the_sensor_table():
     network = read(wide(ids=["NORTH", "south"]), sensors=sensors)
     assert list(network.sensors.index) == ["North", "South"]
     assert network.sensors["latitude"].isna().tolist() == [False, True]
+
+
+def test_a_sensor_table_with_a_blank_column_of_ids_says_so(file):
+    with pytest.raises(StgnnError, match='no ids in "sensor_id"'):
+        read(wide(), sensors=file("sensor_id,lanes\n,2\n,3\n", "sensors.csv"))
