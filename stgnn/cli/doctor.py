@@ -33,6 +33,10 @@ CHECKS = {
         "import mlflow, sqlalchemy; print('imports')",
         "pip install --force-reinstall mlflow",
     ),
+    "store": (
+        "from stgnn.tracking.store import state; print(state())",
+        "start the server or free the database. Until then, trainings are saved but not logged",
+    ),
 }
 
 
@@ -60,6 +64,7 @@ def _run(code: str, mend: str) -> dict[str, object]:
     if done.returncode == 0:
         return {"ok": True, "detail": done.stdout.strip()}
     cause = done.stderr.strip().rpartition("\n")[2] or f"exit code {done.returncode}"
+    cause = cause.rstrip(".")
     return {"ok": False, "detail": f"{cause}. To mend it: {mend}"}
 
 

@@ -82,6 +82,8 @@ class Train(Limits):
     batch_size: PositiveInt | None = None
     seed: int = 0
     changes: Annotated[dict[str, Any], Field(alias="set")] = {}  # noqa: RUF012
+    start_from: Annotated[Place | None, Field(alias="from")] = None
+    device: str = "auto"
     every: PositiveInt | None = None
     """Steps of newer readings that make a retraining due. Unset, any change does."""
 

@@ -6,29 +6,30 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from stgnn.api.forecaster import Forecaster
 from stgnn.api.versions import register
+from stgnn.errors import StgnnError
 from stgnn.folders import kind_of
-from stgnn.forecasting.folder import MODEL_FORMAT
 from stgnn.jobs import pipeline_schema as schema
 from stgnn.jobs.batch import batch
 from stgnn.jobs.fingerprints import digest
 from stgnn.jobs.identity import Identity
 from stgnn.jobs.live import forecast
-from stgnn.jobs.monitor import monitor
+from stgnn.jobs.monitor import Monitoring, monitor
 from stgnn.jobs.pipeline_ingest import Intake
 from stgnn.jobs.pipeline_work import STATE, Done, Work
 from stgnn.network.store import NETWORK_FORMAT, open_network
 from stgnn.tracking.sources import is_uri
-from stgnn.tracking.store import StoreFailure
-from stgnn.tracking.versions import CHAMPION
+from stgnn.tracking.store import StoreFailure, or_fail
+from stgnn.tracking.versions import CHAMPION, current_champion
 from stgnn.training.events import Listener
 
 log = logging.getLogger(__name__)
 
-FIT_OPTIONS = {"validation_from", "test_from", "time_limit", "max_steps"}
+FIT_OPTIONS = {"validation_from", "test_from", "time_limit", "max_steps", "device"}
 Display = Callable[[], AbstractContextManager[Listener]]
 """Opened for a training, to show its progress."""
 
@@ -43,6 +44,8 @@ class Stages:
 
     pipeline: schema.Pipeline
     display: Display
+    monitoring: Monitoring | None = None
+    """What the monitor found in this run, for the report."""
 
     def ingest(self, settings: schema.Ingest, memory: dict[str, Any]) -> Work:
         intake = Intake(settings, self.pipeline.network, memory)
@@ -59,6 +62,7 @@ class Stages:
                     **settings.model_dump(include=FIT_OPTIONS),
                     out=pipeline.model,
                     register=pipeline.name,
+                    start_from=self._parent(settings.start_from),
                     listeners=[show],
                 )
             held_out = model.fitted.held_out
@@ -67,9 +71,8 @@ class Stages:
                 " ".join([saved, *(held_out.verdicts if held_out else [])]), model.inspect()
             )
 
-        if settings.every is None:
-            return Work(run, self._network_state())
-        return Work(run, [], due=self._steps_since_training() >= settings.every)
+        inputs = None if settings.every else self._network_state()
+        return Work(run, inputs, due=self._is_due(settings.every))
 
     def backtest(self, settings: schema.Backtest, _: object) -> Work:
         model = Forecaster.load(self.pipeline.model)
@@ -83,11 +86,13 @@ class Stages:
 
     def register(self, name: str, _: object) -> Work:
         def run() -> Done:
+            if model.fitted.training.get("interrupted"):
+                return Done("Left out.", alerts=["The model's training was interrupted."])
             registration = register(self.pipeline.model, name)
             return Done(str(registration), vars(registration))
 
-        model = Identity.of(Forecaster.load(self.pipeline.model)).model
-        return Work(run, [model, os.environ.get("MLFLOW_TRACKING_URI")])
+        model = Forecaster.load(self.pipeline.model)
+        return Work(run, [Identity.of(model).model, os.environ.get("MLFLOW_TRACKING_URI")])
 
     def forecast(self, settings: schema.Forecast, _: object) -> Work:
         def run() -> Done:
@@ -111,6 +116,7 @@ class Stages:
     def monitor(self, settings: schema.Monitor, _: object) -> Work:
         def run() -> Done:
             result = monitor(self._in_use, self.pipeline.network, **dict(settings))
+            self.monitoring = result
             alerts = [alert.message for alert in result.alerts]
             return Done(f"Checked {result.start} to {result.end}.", result.to_json(), alerts)
 
@@ -121,7 +127,8 @@ class Stages:
         def run() -> Done:
             from stgnn.api.report import report  # Plotly is slow to import.
 
-            path = report(self._in_use, self.pipeline.network, **dict(settings))
+            options = dict(settings, monitoring=self.monitoring)
+            path = report(self._in_use, self.pipeline.network, **options)
             return Done(f"Wrote {path}.", {"out": str(path)})
 
         return Work(run, self._inputs(self._in_use))
@@ -130,7 +137,7 @@ class Stages:
     def _in_use(self) -> Forecaster:
         """The champion, if the pipeline registers its models. A copy outlasts a failed store."""
         pipeline = self.pipeline
-        model = f"models:/{pipeline.name}@{CHAMPION}" if pipeline.name else pipeline.model
+        model = self._champion if pipeline.name else pipeline.model
         if not is_uri(model):
             return Forecaster.load(model)
         copy = STATE / f"model-{digest(str(model))}"
@@ -152,9 +159,26 @@ class Stages:
         """The manifest, which has a checksum of each file."""
         return NETWORK_FORMAT.read(self.pipeline.network)
 
-    def _steps_since_training(self) -> int:
-        if kind_of(self.pipeline.model) is None:
-            return 0
+    def _parent(self, given: Path | None) -> Path | None:
+        """The pipeline's own model or champion cannot be started from until there is one."""
+        name = self.pipeline.name
+        if given == self.pipeline.model and kind_of(given) is None:
+            return None
+        if name and str(given) == self._champion:
+            with or_fail(f"{given} could not be fetched from MLflow"):
+                return given if current_champion(name) else None
+        return given
+
+    @property
+    def _champion(self) -> str:
+        return f"models:/{self.pipeline.name}@{CHAMPION}"
+
+    def _is_due(self, every: int | None) -> bool:
+        """Whether the model is absent, damaged, interrupted, or `every` steps behind."""
+        try:
+            model = Forecaster.load(self.pipeline.model).fitted
+        except StgnnError:
+            return True
         network = open_network(self.pipeline.network)
-        until = network.grid.parse(MODEL_FORMAT.read(self.pipeline.model)["trained_until"])
-        return network.last_reading - int(network.grid.floor([until])[0])
+        unseen = network.last_reading + 1 - model.first_unseen(network.grid)
+        return bool(model.training.get("interrupted") or (every and unseen >= every))

@@ -4,7 +4,7 @@ import logging
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -75,6 +75,14 @@ class Store:
                 self.client.create_experiment(name, artifacts)
         found = self.client.get_experiment_by_name(name)
         return found and found.experiment_id
+
+
+def state() -> str:
+    """For `stgnn doctor`. It raises if the store does not answer."""
+    with or_fail("The store cannot be read"), suppress(NoStore):
+        Store()
+        return "answers"
+    return "none here yet: the first training makes one"
 
 
 @contextmanager

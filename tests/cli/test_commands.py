@@ -149,12 +149,14 @@ def test_a_mistake_gets_a_message_and_harms_nothing(model, line, cause):
     assert (contents("model"), contents("network"), Path("readings.csv").read_bytes()) == before
 
 
-def test_the_doctor_names_a_broken_dgl():
+def test_the_doctor_names_a_broken_dgl_and_a_damaged_store():
+    Path("mlflow.db").write_text("not a database")
     Path("dgl.py").write_text("raise ImportError('libdgl.so is absent')")
     done = fresh_process("-m", "stgnn", "doctor", "--json", PYTHONPATH=str(Path.cwd()))
     checks = json.loads(done.stdout)["checks"]
     assert done.returncode == 1
-    assert [name for name, check in checks.items() if not check["ok"]] == ["dgl"]
+    assert [name for name, check in checks.items() if not check["ok"]] == ["dgl", "store"]
+    assert "not a database" in checks["store"]["detail"]
     assert "libdgl.so is absent" in checks["dgl"]["detail"]
 
 
