@@ -119,15 +119,8 @@ class Forecaster:
         with ExitStack() as stack:
             with leading(network, hardware) as team:
                 candidacy = Candidacy.open(register)
-                plan = Plan.make(
-                    network,
-                    self.request,
-                    limits,
-                    validation_from,
-                    test_from,
-                    parent,
-                    candidacy.rival,
-                )
+                periods, rival = (validation_from, test_from), candidacy.rival
+                plan = Plan.make(network, self.request, limits, *periods, parent, rival)
                 log.info("%s", plan)
                 checkpoint = Checkpoint(
                     None if out is None else Path(out), plan.identity(), started

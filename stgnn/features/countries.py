@@ -36,10 +36,11 @@ def likely_country(network: SensorNetwork, readings: np.ndarray, start: int) -> 
             return 0
         return float((ranks - 0.5).sum() * np.sqrt(12 / max(1, len(ranks))))
 
-    if evidence(country := max(countries, key=evidence)) < LEAST_EVIDENCE:
-        return None
-    regions = (f"{country}-{region}" for region in holiday_calendar(country).subdivisions)
-    return max([country, *regions], key=evidence)
+    # A region may keep many more holidays than its whole country does.
+    likely = [country for country in countries if evidence(country) >= LEAST_EVIDENCE / 2]
+    regions = [f"{it}-{region}" for it in likely for region in holiday_calendar(it).subdivisions]
+    best = max(countries + regions, key=evidence)
+    return best if evidence(best) >= LEAST_EVIDENCE else None
 
 
 def _nearby(network: SensorNetwork) -> list[str]:

@@ -10,6 +10,8 @@ from stgnn.forecasting.fitted import FittedModel
 from stgnn.forecasting.scores import MODEL
 from stgnn.network.network import SensorNetwork
 
+ROUNDING = 1e-5
+
 
 def challenge(
     model: FittedModel, champion: FittedModel, network: SensorNetwork, test: range
@@ -35,7 +37,7 @@ def challenge(
         return _undecided("the test period has no readings.")
     # Each target counts the same, whatever its unit.
     errors = [it.step_sums[MODEL]["absolute"].sum(axis=0) for it in (ours, theirs)]
-    won = ((errors[0] - errors[1]) / (errors[0] + errors[1]).clip(1e-300)).sum() < 0
+    won = ((errors[0] - errors[1]) / (errors[0] + errors[1]).clip(1e-300)).sum() < -ROUNDING
     return {
         "won": bool(won),
         "reason": f"from {ours.start} to {ours.end}, the new model had an MAE of {ours.mae:.4g} "

@@ -6,7 +6,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from stgnn.errors import StgnnError
@@ -63,7 +63,7 @@ class Optimiser:
             self.model.train()
         # Passes that stay in the processor's cache are faster, and give the same gradient.
         size = self.recipe.windows_per_pass(batch) if batch.device == CPU else None
-        parts, readings = batch.split(size or len(batch)), readings_in(batch).clamp(min=1)
+        parts, readings = batch.split(size or len(batch)), self._readings(batch)
         errors: list[Tensor] = []
         for part in parts:
             later = self.shared and len(errors) < len(parts) - 1
@@ -114,6 +114,14 @@ class Optimiser:
     def snapshot(self) -> Tensors:
         with self.averaged():
             return {name: tensor.clone() for name, tensor in self.model.tensors().items()}
+
+    def _readings(self, batch: Batch) -> Tensor:
+        """The divisor that gives each reading the same weight, in whichever process it is."""
+        count = readings_in(batch)
+        if not self.shared:
+            return count.clamp(min=1)
+        distributed.all_reduce(count)
+        return count.clamp(min=1) / distributed.get_world_size()
 
     def _swap(self) -> None:
         for weight, average in zip(self.weights, self.average, strict=True):

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import stgnn
+from stgnn.forecasting.backtest import backtest
 from stgnn.graphs.recipe import GraphRecipe
 from tests.synthetic import chain, daily_pattern, fit, network_of
 
@@ -87,3 +90,28 @@ def test_a_target_with_no_readings_in_validation_still_gets_an_interval():
     network = network_of(daily_pattern(), chain(5), other=("target", other))
     table = fit(network, "last-value", test_from="2024-03-22").forecast(network)
     assert (table["q0.9"] > table["q0.1"]).all()
+
+
+def test_intervals_follow_the_errors_when_the_readings_become_harder_or_easier():
+    random = np.random.default_rng(0)
+    # Each step is as large as before. Only how long a drift lasts changes, so no sign shows it.
+    flips = random.random((2400, 12)) < np.repeat([0.5, 0.1, 0.7], [1200, 600, 600])[:, None]
+    values = 500 + (np.where(flips, -1, 1).cumprod(axis=0) * random.random(flips.shape)).cumsum(0)
+    network = network_of(values, chain(12))
+    model = fit(network.before(1200), "ridge", horizon=8)
+
+    def miscoverage(fitted, start, end):
+        scores = backtest(fitted, network, network.grid.label(start), network.grid.label(end))
+        return abs(scores.to_json()["coverage"] - 0.8)
+
+    fixed = replace(model.fitted, calibration=replace(model.fitted.calibration, usual_miss=None))
+    for period in [(1250, 1799), (1850, 2399)]:
+        assert miscoverage(model.fitted, *period) < miscoverage(fixed, *period) / 2
+
+
+def test_without_a_graph_no_other_sensor_moves_an_interval():
+    values = daily_pattern()
+    model = fit(network_of(values, chain(5)), spatial="none")
+    before = model.forecast(network_of(values, chain(5)))
+    values[-30:, 1:] *= 3
+    assert model.forecast(network_of(values, chain(5)))[:3].equals(before[:3])

@@ -136,7 +136,9 @@ def test_a_silent_sensor_is_forecast_from_its_neighbours():
     random = np.random.default_rng(0)
     level = pd.Series(random.normal(size=1500)).ewm(span=60).mean().to_numpy()[:, None]
     values = 100 + 100 * level + random.normal(size=(1500, 4))
-    model = fit(network_of(values, chain(4)), steps=400, batch_size=32, test_from="2024-04-25")
+    model = fit(
+        network_of(values, chain(4)), steps=400, batch_size=32, outages=0.3, test_from="2024-04-25"
+    )
     gone = values.copy()
     gone[1300:, 1] = np.nan
     rows = model.backtest(network_of(gone, chain(4)), forecasts=True).forecasts
