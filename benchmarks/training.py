@@ -45,10 +45,9 @@ def ours(path: str, name: str, precision: str) -> Contender:
     plan = Plan.make(network, request, Limits(), None, None)
     bench = Workbench(network, plan)
     member = bench.untrained(name, plan.settings)
-    optimiser, windows = (
-        Optimiser(member.model),
-        bench.supply.pool(member.model.features, bench.training, 0).windows,
-    )
+    everywhere = np.arange(WINDOW, network.steps - HORIZON)
+    windows = member.model.features.windows(network, bench.graph, everywhere)
+    optimiser = Optimiser(member.model)
     return Contender(
         lambda issues: optimiser.step(windows.batch(issues), 1e-3),
         lambda issues: member.predict(windows, issues),

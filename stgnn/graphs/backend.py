@@ -19,7 +19,10 @@ __all__ = ["DGLGraph", "dgl", "metis"]
 
 
 def metis(graph: DGLGraph, parts: int) -> torch.Tensor:
-    """Each node's part, the same every time. METIS would print on both streams."""
+    """Each node's part. METIS would print on both streams.
+
+    It repeats on large graphs. On one of a few dozen nodes, it has been seen to vary.
+    """
     dgl.seed(0)
     stderr = os.dup(2)
     try:

@@ -111,6 +111,11 @@ class GraphSequence:
     sensors: Tensor
     """Each node's position among the model's sensors."""
 
+    @property
+    def is_static(self) -> bool:
+        """Whether one snapshot is in force throughout."""
+        return bool((self.in_force == self.in_force.flat[0]).all())
+
     def at(self, steps: int | slice | np.ndarray) -> "GraphSequence":
         """The snapshots at some steps of the window."""
         return GraphSequence(self.snapshots, self.in_force[:, steps], self.sensors)
@@ -123,7 +128,7 @@ class GraphSequence:
     def convolve(self, block: Callable[[Graph, Tensor], Tensor], x: Tensor) -> Tensor:
         """Run a block on (sensors, batch[, time], channels), once for each snapshot in force."""
         keys = self.in_force.ravel()
-        if (keys == keys[0]).all():
+        if self.is_static:
             return block(self.snapshots[keys[0]], x)
         order = torch.from_numpy(keys.argsort(kind="stable")).to(x.device)
         distinct, counts = np.unique(keys, return_counts=True)

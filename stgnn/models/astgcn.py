@@ -30,6 +30,7 @@ class ASTGCNSettings(NeuralSettings):
     days: NonNegativeInt = 1
     """Horizon-long segments in the daily branch. 0 leaves the branch out."""
     weeks: NonNegativeInt = 1
+    values_per_pass: ClassVar = 2_200_000
 
     @property
     def trains_on_clusters(self) -> bool:

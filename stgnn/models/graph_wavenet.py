@@ -16,7 +16,7 @@ from stgnn.graphs.graph import GraphSequence
 from stgnn.models.neural import PAPER, NeuralModel, NeuralSettings
 from stgnn.nn.adaptive import AdaptiveAdjacency, LearnedLinks
 from stgnn.nn.inputs import Inputs
-from stgnn.nn.layers import BatchNorm, Dropout, JoinedLinear, Linear
+from stgnn.nn.layers import BatchNorm, Dropout, Linear
 from stgnn.nn.spatial.block import BlockSpec, NoMixing
 from stgnn.nn.temporal import TanhGate, as_one_run
 
@@ -113,14 +113,14 @@ class GraphStep(nn.Module):
 
     def __init__(self, settings: WaveNetSettings, blocks: BlockSpec) -> None:
         super().__init__()
-        channels, self.hops = settings.channels, settings.hops
+        channels = settings.channels
         self.given = (
             NoMixing(channels, channels, blocks)
             if settings.adjacency == "learned"
             else blocks.build(channels, channels)
         )
         if settings.learns_graph:
-            self.learned = JoinedLinear(self.hops * channels, channels, bias=False)
+            self.learned = Linear(settings.hops * channels, channels, bias=False)
         self.dropout = Dropout(settings.dropout)
         self.norm = BatchNorm(channels) if settings.batch_norm else nn.Identity()
 
@@ -129,7 +129,7 @@ class GraphStep(nn.Module):
     ) -> Tensor:
         mixed = graphs.convolve(self.given, x)
         if learned is not None:
-            mixed = self.learned(learned.powers(x, self.hops)).add_(mixed)
+            mixed = mixed + learned.convolve(x, self.learned.weight)
         return self.norm(self.dropout(mixed) + residual)
 
 

@@ -1,7 +1,8 @@
 """The encoder-decoder that DCRNN and GCRN share."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from itertools import zip_longest
+from typing import Any, ClassVar, Literal
 
 import torch
 from pydantic import PositiveInt
@@ -10,6 +11,7 @@ from torch.nn.functional import pad
 
 from stgnn.features.pipeline import Features
 from stgnn.features.task import Task
+from stgnn.graphs.graph import GraphSequence
 from stgnn.models.neural import PAPER, NeuralModel, NeuralSettings
 from stgnn.nn.cells import GraphCell, GraphGRU, GraphLSTM, State
 from stgnn.nn.inputs import Inputs
@@ -37,6 +39,7 @@ class RecurrentSettings(NeuralSettings):
     teaching: Share = 0.4
     """The share of the run at which the decoder is fed the truth half of the time."""
     output_bias: bool = True
+    values_per_pass: ClassVar = 3_600_000
 
 
 class EncoderDecoder(NeuralModel):
@@ -67,7 +70,9 @@ class EncoderDecoder(NeuralModel):
         self.head = self.make_head(settings.channels) if settings.rich else None
 
     def forecast(self, inputs: Inputs) -> Tensor:
-        states, now = self._encode(inputs), inputs.graphs.at(-1)
+        states: list[State] = []
+        for step, x in enumerate(inputs.steps.movedim(2, 0).contiguous()):
+            states = _advance(self.encoder, now := inputs.graphs.at(step), x, states)
         guesses = self._in_strides(self.head(states[-1][0], inputs)) if self.head else None
         truths = self._in_strides(inputs.batch.actual) if self.training else None
         fed = torch.zeros(
@@ -76,10 +81,8 @@ class EncoderDecoder(NeuralModel):
         outputs = []
         for step in range(-(-self.task.horizon // self.stride)):
             x = torch.cat([fed, guesses[step]], dim=-1) if guesses else fed
-            for layer, cell in enumerate(self.decoder):
-                states[layer] = cell(now, cell.drive(now, x), states[layer])
-                x = states[layer][0]
-            fed = self.out(x).float() + (guesses[step] if guesses else 0)
+            states = _advance(self.decoder, now, x, states)
+            fed = self.out(states[-1][0]).float() + (guesses[step] if guesses else 0)
             outputs.append(fed)
             if truths and torch.rand(()) < self.teaching_probability:
                 fed = torch.where(truths[step].isnan(), fed, truths[step])
@@ -99,19 +102,17 @@ class EncoderDecoder(NeuralModel):
         steps = 1 + task.horizon / task.window
         return super().memory(settings, task, links) * steps * settings.layers
 
-    def _encode(self, inputs: Inputs) -> list[State]:
-        x, states = inputs.steps, []
-        for cell in self.encoder:
-            drives = cell.drive(inputs.graphs, x).unbind(2)
-            state, outputs = cell.at_rest(drives[0]), []
-            for step, drive in enumerate(drives):
-                state = cell(inputs.graphs.at(step), drive, state)
-                outputs.append(state[0])
-            states.append(state)
-            if len(states) < len(self.encoder):
-                x = torch.stack(outputs, dim=2)
-        return states
-
     def _in_strides(self, ahead: Tensor) -> tuple[Tensor, ...]:
         ahead = pad(ahead, (0, 0, 0, -self.task.horizon % self.stride))
         return ahead.flatten(2).split(self.out.out_features, dim=-1)
+
+
+def _advance(
+    cells: nn.ModuleList, graphs: GraphSequence, x: Tensor, states: list[State]
+) -> list[State]:
+    """One step of a stack of cells. There are no states before the first."""
+    after = []
+    for cell, state in zip_longest(cells, states):
+        after.append(cell(graphs, x, state))
+        x = after[-1][0]
+    return after

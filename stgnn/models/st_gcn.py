@@ -80,4 +80,4 @@ class Layer(nn.Module):
 
     def forward(self, graphs: GraphSequence, x: Tensor) -> Tensor:
         mixed = self.temporal(graphs.convolve(self.spatial, x))
-        return (mixed + x if mixed.shape == x.shape else mixed).relu()
+        return (mixed + x).relu_() if mixed.shape == x.shape else mixed.relu()

@@ -1,7 +1,6 @@
 """A graph that is learned with the forecast."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -9,9 +8,8 @@ from torch import Tensor, nn
 from stgnn.graphs.builders import Links
 from stgnn.graphs.partitions import regions
 from stgnn.nn.link_weights import as_links
-from stgnn.nn.products import matrix_times
+from stgnn.nn.products import linear, matrix_times
 from stgnn.nn.spatial.block import BlockSpec
-from stgnn.nn.spatial.diffusion import powers
 
 
 @dataclass(frozen=True)
@@ -25,14 +23,20 @@ class LearnedLinks:
     seats: Tensor | None = None
     """The seat of each sensor, counted across the regions."""
 
-    def powers(self, x: Tensor, hops: int) -> list[Tensor]:
-        """[A x, ..., A^hops x], over the sensors of (sensors, ...)."""
-        if self.seated is None or self.seats is None:
-            step = partial(matrix_times, self.weights[0])
-            return [walk.view(x.shape) for walk in powers(step, x.flatten(1), hops)]
-        by_region = x.index_select(0, self.seated.flatten()).view(*self.seated.shape, -1)
-        walks = powers(self.weights.matmul, by_region, hops)
-        return [walk.flatten(0, 1).index_select(0, self.seats).view(x.shape) for walk in walks]
+    def convolve(self, x: Tensor, weight: Tensor) -> Tensor:
+        """Linear([A x, A A x, ...]) on (sensors, ..., channels), as A (x W1 + A (x W2 + ...))."""
+        if self.seated is not None:
+            x = x.index_select(0, self.seated.flatten())
+        *nearer, furthest = weight.split(x.shape[-1], dim=1)
+        mixed = self._times(linear(x, furthest))
+        for part in reversed(nearer):
+            mixed = self._times(linear(x, part).add_(mixed))
+        return mixed if self.seats is None else mixed.index_select(0, self.seats)
+
+    def _times(self, x: Tensor) -> Tensor:
+        if len(self.weights) == 1:
+            return matrix_times(self.weights[0], x.flatten(1)).view(x.shape)
+        return (self.weights @ x.view(*self.weights.shape[:2], -1)).view(x.shape)
 
     def heaviest(self, neighbours: int) -> Links:
         """Up to `neighbours` links into each sensor."""
@@ -61,7 +65,7 @@ class AdaptiveAdjacency(nn.Module):
         self.spec, self.region = spec, region
         self.as_target = nn.Parameter(torch.randn(len(spec.sensors), rank))
         self.as_source = nn.Parameter(torch.randn(len(spec.sensors), rank))
-        # Cut on first use, since a stored model brings its own.
+        # A stored model brings its own. They are cut on first use, if any sensor has none.
         self.register_buffer("regions", torch.full((len(spec.sensors),), -1) if region else None)
 
     def forward(self, sensors: Tensor) -> LearnedLinks:
@@ -72,7 +76,7 @@ class AdaptiveAdjacency(nn.Module):
         with torch.autocast(device.type, enabled=False):
             if not self.region:
                 return LearnedLinks((targets @ sources.T).relu().softmax(dim=1)[None])
-            if self.regions[0] < 0:
+            if self.regions.min() < 0:
                 self.regions.copy_(regions(self.spec.graph(), self.region))
             seated, seats = (it.to(device) for it in _seat(self.regions.cpu()[sensors.cpu()]))
             spare, seated = seated < 0, seated.clamp(min=0)

@@ -1,8 +1,9 @@
 """Recurrent cells whose matrix products are spatial blocks.
 
-Block([x, h]) is computed as Block(x) + Block(h), so that x is propagated once for all the gates,
-and for all steps at once where they are known.
+Block([x, h]) is computed as Block(x) + Block(h), so that x is propagated once for all the gates.
 """
+
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -26,13 +27,18 @@ class GraphCell(nn.Module):
         self.from_input = blocks.build(in_channels, self.gates * channels, bias=False)
         self.bias = nn.Parameter(torch.zeros(self.gates * channels))
 
-    def drive(self, graphs: GraphSequence, x: Tensor) -> Tensor:
-        """The input's part of each gate, for one step or many."""
+    def forward(self, graphs: GraphSequence, x: Tensor, state: State | None) -> State:
+        """One step, on (sensors, batch, channels). With no state, it starts from zeros."""
         drive = graphs.convolve(self.from_input, x)
-        return drive + self.bias.to(drive.dtype)
+        if state is None:
+            # Where the windows share a snapshot, the zeros of one window serve for all.
+            windows = 1 if graphs.is_static else x.shape[1]
+            state = (drive.new_zeros(len(x), windows, self.channels),) * self.parts
+        return self.update(graphs, drive, state)
 
-    def at_rest(self, drive: Tensor) -> State:
-        return (drive.new_zeros(*drive.shape[:2], self.channels),) * self.parts
+    def update(self, graphs: GraphSequence, drive: Tensor, state: State) -> State:
+        """`drive` is the input's part of each gate."""
+        raise NotImplementedError
 
 
 class GraphGRU(GraphCell):
@@ -46,12 +52,12 @@ class GraphGRU(GraphCell):
         self.from_reset_state = blocks.build(channels, channels, bias=False)
         nn.init.ones_(self.bias[: 2 * channels])
 
-    def forward(self, graphs: GraphSequence, drive: Tensor, state: State) -> State:
+    def update(self, graphs: GraphSequence, drive: Tensor, state: State) -> State:
         (hidden,) = state
+        drive = drive + self.bias.to(drive.dtype)
         gates, candidate = drive.split([2 * self.channels, self.channels], dim=-1)
-        reset, update = (
-            (gates + graphs.convolve(self.from_state, hidden)).sigmoid_().chunk(2, dim=-1)
-        )
+        gates = (gates + graphs.convolve(self.from_state, hidden)).sigmoid_()
+        reset, update = gates.chunk(2, dim=-1)
         candidate = tanh(candidate + graphs.convolve(self.from_reset_state, reset * hidden))
         return (torch.lerp(candidate, hidden, update),)
 
@@ -65,10 +71,38 @@ class GraphLSTM(GraphCell):
         super().__init__(in_channels, channels, blocks)
         self.from_state = blocks.build(channels, 4 * channels, bias=False)
 
-    def forward(self, graphs: GraphSequence, drive: Tensor, state: State) -> State:
+    def update(self, graphs: GraphSequence, drive: Tensor, state: State) -> State:
         hidden, memory = state
         drive = drive + graphs.convolve(self.from_state, hidden)
-        gates, candidate = drive.split([3 * self.channels, self.channels], dim=-1)
-        write, keep, show = gates.sigmoid().chunk(3, dim=-1)
-        memory = keep * memory + write * tanh(candidate)
-        return show * tanh(memory), memory
+        return _LSTMGates.apply(drive.add_(self.bias.to(drive.dtype)), memory)
+
+
+class _LSTMGates(torch.autograd.Function):
+    """The LSTM's element-wise part, with one sigmoid for all gates: tanh(g) = 2 sigmoid(2 g) - 1.
+
+    It overwrites the drive. Autograd would make many more passes over memory.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, drive: Tensor, memory: Tensor) -> State:
+        gates = drive.detach()
+        write, keep, show, candidate = gates.chunk(4, dim=-1)
+        candidate.mul_(2)
+        gates.sigmoid_()
+        new = candidate.mul(2).sub_(1).mul_(write).addcmul_(keep, memory)
+        shown = (2 * new).sigmoid_().mul_(2).sub_(1)
+        ctx.save_for_backward(gates, memory, shown)
+        return show * shown, new
+
+    @staticmethod
+    def backward(ctx: Any, by_hidden: Tensor, by_new: Tensor) -> State:
+        gates, memory, shown = ctx.saved_tensors
+        write, keep, show, candidate = gates.chunk(4, dim=-1)
+        by_new = torch.ops.aten.tanh_backward(by_hidden * show, shown).add_(by_new)
+        by_gates = torch.empty_like(gates)
+        by_write, by_keep, by_show, by_candidate = by_gates.chunk(4, dim=-1)
+        torch.mul(by_new, candidate.mul(2).sub_(1), out=by_write)
+        torch.mul(by_new, memory, out=by_keep)
+        torch.mul(by_hidden, shown, out=by_show)
+        torch.mul(4 * by_new, write, out=by_candidate)
+        return torch.ops.aten.sigmoid_backward(by_gates, gates), by_new.mul_(keep)

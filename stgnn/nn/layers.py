@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -74,17 +75,24 @@ class Dropout(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or not self.rate:
             return x
-        # Rounding the length lets layers, and clusters of slightly different sizes, share a mask.
-        mask = _mask(self.rate, x.numel().bit_length(), x.dtype, x.device)
-        start = int(torch.randint(MASK_OFFSETS, ()))
-        return mask[start : start + x.numel()].view(x.shape) * x
+        mask = _mask(self.rate, x.dtype, x.device)
+        return mask.read(int(torch.randint(MASK_OFFSETS, ())), x.numel()).view(x.shape) * x
 
 
-@lru_cache(16)
-def _mask(rate: float, bits: int, dtype: torch.dtype, device: torch.device) -> Tensor:
-    kept = torch.empty(2**bits + MASK_OFFSETS, dtype=dtype)
-    kept.bernoulli_(1 - rate, generator=torch.Generator().manual_seed(bits))
-    return kept.div_(1 - rate).to(device)
+class _Mask:
+    """An endless sequence, always the same, of which as much is made as has been read."""
+
+    def __init__(self, rate: float, dtype: torch.dtype, device: torch.device) -> None:
+        self.rate, self.made = rate, torch.empty(0, dtype=dtype, device=device)
+
+    def read(self, start: int, count: int) -> Tensor:
+        if len(made := self.made) < count + MASK_OFFSETS:
+            draws = np.random.default_rng(0).random(count + 2 * MASK_OFFSETS, dtype=np.float32)
+            self.made = made = torch.from_numpy(draws >= self.rate).to(made).div_(1 - self.rate)
+        return made[start : start + count]
+
+
+_mask = lru_cache(4)(_Mask)
 
 
 class Residual(nn.Module):

@@ -6,6 +6,7 @@ convolution over a view whose channels come last, which copies nothing.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -19,7 +20,7 @@ LEAST_MULTIPLICATIONS = {torch.float32: 2**21, torch.bfloat16: 2**26}
 ANY_DILATION = 2
 """Dilating a kernel of one row changes nothing, but keeps torch on oneDNN with one thread too."""
 LEAST_CHANNELS = 8
-LEAST_VALUES_TO_RECOMPUTE = 2**22
+LEAST_VALUES_TO_RECOMPUTE, VALUES_PER_PIECE = 2**22, 2**20
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -74,11 +75,16 @@ def matrix_times(matrix: Tensor, x: Tensor) -> Tensor:
     return out.view(len(matrix), -1)
 
 
-def recomputed(product: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    """`product(x)`. For a large x, the backward pass makes its factors again, to save memory."""
-    if not x.requires_grad or x.numel() < LEAST_VALUES_TO_RECOMPUTE:
-        return product(x)
-    return checkpoint(product, x, use_reentrant=False, preserve_rng_state=False)
+def recomputed(layer: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """`layer(x)`, for a layer that draws no random numbers and treats each window on its own.
+
+    On a CPU, a large x goes in pieces, and the backward pass works out again what lay between.
+    """
+    if not (x.is_cpu and x.requires_grad) or x.numel() < LEAST_VALUES_TO_RECOMPUTE:
+        return layer(x)
+    pieces = x.chunk(-(-x.numel() // VALUES_PER_PIECE), dim=1)
+    again = partial(checkpoint, use_reentrant=False, preserve_rng_state=False)
+    return torch.cat([again(lambda x: layer(x.contiguous()), piece) for piece in pieces], dim=1)
 
 
 def _precision(x: Tensor) -> torch.dtype:

@@ -1,6 +1,5 @@
 import pytest
 import torch
-from torch.nn.functional import conv1d
 from torch.testing import assert_close
 
 from stgnn.graphs.graph import GraphSequence
@@ -8,7 +7,7 @@ from stgnn.nn.attention import AttendedCheb, SensorAttention
 from stgnn.nn.cells import GraphGRU, GraphLSTM
 from stgnn.nn.layers import Dropout
 from stgnn.nn.spatial.block import BlockSpec
-from stgnn.nn.temporal import TimeConv
+from stgnn.nn.temporal import GatedTimeConv, TanhGate
 from tests.synthetic import ADJACENCY, graph_of
 
 GRAPH = graph_of(ADJACENCY)
@@ -27,11 +26,33 @@ def test_dropout_drops_its_rate_and_keeps_the_mean():
     assert Dropout(0.3).eval()(torch.ones(99)).all()
 
 
-def test_the_time_convolution_equals_conv1d():
-    layer, x = TimeConv(3, 5, kernel=3, stride=2, padding=1), torch.randn(2, 4, 7, 3)
-    kernel = layer.linear.weight.view(5, 3, 3).mT
-    expected = conv1d(x.flatten(0, 1).mT, kernel, layer.linear.bias, stride=2, padding=1).mT
-    assert_close(layer(x).flatten(0, 1), expected)
+def test_dropout_masks_are_unrelated_and_follow_the_seed_whatever_came_before():
+    layer, x = Dropout(0.37), torch.ones(100_000)
+    torch.manual_seed(0)
+    first, second = layer(x), layer(x)
+    assert abs(torch.stack([first, second]).corrcoef()[0, 1]) < 0.02
+    layer(torch.ones(3_000_000))
+    torch.manual_seed(0)
+    assert torch.equal(layer(x), first)
+
+
+@pytest.mark.parametrize("channels", [2, 4, 6])
+def test_the_gated_convolution_adds_its_newest_step_at_any_width(channels):
+    layer, x = GatedTimeConv(channels, 4, kernel=2), torch.randn(6, 2, 3, channels)
+    pairs = torch.cat([x[:, :, :-1], x[:, :, 1:]], -1)
+    expected = (layer.signal(pairs) + layer.align(x[:, :, 1:])) * layer.opening(pairs).sigmoid()
+    assert_close(layer(x), expected)
+
+
+def test_the_tanh_gate_follows_its_equation_in_value_and_gradients():
+    layer, x = TanhGate(3), torch.randn(6, 2, 4, 3, requires_grad=True)
+    pairs = torch.cat([x[:, :, :-2], x[:, :, 2:]], -1)
+    outs = (
+        layer(x, stride=1, dilation=2),
+        layer.signal(pairs).tanh() * layer.opening(pairs).sigmoid(),
+    )
+    assert_close(*outs)
+    assert_close(*(torch.autograd.grad(it.square().sum(), [x, *layer.parameters()]) for it in outs))
 
 
 def test_the_gru_follows_its_equations():
@@ -40,15 +61,17 @@ def test_the_gru_follows_its_equations():
     from_x = cell.from_input(GRAPH, x) + cell.bias
     r, u = (from_x[..., :6] + cell.from_state(GRAPH, h)).sigmoid().chunk(2, -1)
     c = (from_x[..., 6:] + cell.from_reset_state(GRAPH, r * h)).tanh()
-    assert_close(cell(graphs, cell.drive(graphs, x), (h,))[0], u * h + (1 - u) * c)
+    assert_close(cell(graphs, x, (h,))[0], u * h + (1 - u) * c)
 
 
-def test_the_lstm_follows_its_equations():
+def test_the_lstm_follows_its_equations_in_value_and_gradients():
     cell, graphs = GraphLSTM(2, 3, BlockSpec()), sequence([0])
-    x, h, c = torch.randn(6, 1, 2), torch.randn(6, 1, 3), torch.randn(6, 1, 3)
+    x, h, c = inputs = [torch.randn(6, 1, width, requires_grad=True) for width in (2, 3, 3)]
     i, f, o, g = (cell.from_input(GRAPH, x) + cell.from_state(GRAPH, h) + cell.bias).chunk(4, -1)
     memory = f.sigmoid() * c + i.sigmoid() * g.tanh()
-    assert_close(cell(graphs, cell.drive(graphs, x), (h, c)), (o.sigmoid() * memory.tanh(), memory))
+    states = torch.cat(cell(graphs, x, (h, c))), torch.cat([o.sigmoid() * memory.tanh(), memory])
+    assert_close(*states)
+    assert_close(*(torch.autograd.grad(it.square().sum(), [*inputs, cell.bias]) for it in states))
 
 
 def test_attention_among_sensors_follows_its_equations_and_sums_to_one_over_senders():

@@ -3,7 +3,9 @@ import torch
 from torch.nn.functional import leaky_relu
 from torch.testing import assert_close
 
+from stgnn.graphs import propagation
 from stgnn.graphs.partitions import partition
+from stgnn.nn import products
 from stgnn.nn.spatial.block import BlockSettings, BlockSpec, take_side_loss
 from tests.synthetic import ADJACENCY, graph_of, ids
 
@@ -13,11 +15,11 @@ W = torch.maximum(LINKS, LINKS.T)
 PATH = torch.diag(torch.ones(8), 1)
 
 
-def build(spatial, adjacency=ADJACENCY, width=8, **settings):
+def build(spatial, adjacency=ADJACENCY, channels=4, **settings):
     torch.manual_seed(0)
     settings = BlockSettings(spatial=spatial, **settings)
     spec = BlockSpec(settings, tuple(ids(len(adjacency))), adjacency.nonzero().T.contiguous())
-    return spec.build(4, width).eval()
+    return spec.build(channels, 8).eval()
 
 
 def rows_to_one(matrix):
@@ -82,9 +84,21 @@ FORMULAS = {
 }
 
 
+@pytest.fixture(params=["as for small tensors", "as for large ones", "as off the CPU"])
+def every_path(request, monkeypatch):
+    if request.param == "as for large ones":
+        monkeypatch.setitem(products.LEAST_MULTIPLICATIONS, torch.float32, 0)
+        monkeypatch.setattr(products, "LEAST_VALUES_TO_RECOMPUTE", 0)
+        monkeypatch.setattr(products, "VALUES_PER_PIECE", 100)
+    elif request.param == "as off the CPU":
+        monkeypatch.setattr(propagation, "NATIVE_DEVICES", set())
+
+
+@pytest.mark.usefixtures("every_path")
+@pytest.mark.parametrize("channels", [4, 9])
 @pytest.mark.parametrize("name", FORMULAS)
-def test_a_block_equals_its_dense_formula_in_value_and_gradients(name):
-    block, x = build(name), torch.randn(6, 2, 3, 4, requires_grad=True)
+def test_a_block_equals_its_dense_formula_in_value_and_gradients(name, channels):
+    block, x = build(name, channels=channels), torch.randn(6, 2, 3, channels, requires_grad=True)
     for weight in block.parameters():
         torch.nn.init.normal_(weight, std=0.5)
     probe, results = torch.randn(6, 2, 3, 8), []
