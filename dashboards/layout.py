@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from stgnn.reports.cards import Card, View, markup
-from stgnn.reports.style import config_for
+from stgnn.reports.style import CONFIG
 from stgnn.reports.subject import Survey
 
 
@@ -29,7 +29,7 @@ def _card(card: Card, key: str, survey: Survey | None) -> None:
         key=key,
         theme=None,
         height=card.figure.layout.height,
-        config=config_for(card.figure),
+        config=CONFIG,
         on_select=partial(_pick, key, survey) if card.picks else "ignore",
         selection_mode="points",
     )

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from stgnn.errors import StgnnError
 from stgnn.reports import style
-from stgnn.reports.maps import tile_origin
+from stgnn.reports.tiles import tile_origin
 from stgnn.tracking.sources import is_uri
 
 USUAL_PORT = 8501

@@ -1,24 +1,23 @@
-"""Sensors and their links on a map. Without tiles it needs neither the internet nor WebGL."""
+"""Sensors and their links on a map. It is plain SVG, so it needs no WebGL."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
-from urllib.parse import urlsplit
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from stgnn.errors import StgnnError
 from stgnn.reports import style
 from stgnn.reports.atlas import Atlas
 from stgnn.reports.style import plain
+from stgnn.reports.tiles import backdrop, mercator
 
 MOST_LINKS = 5000
 LINK_STYLES = ((0.6, 0.35), (1.0, 0.55), (1.8, 0.85))
 """The width and opacity of the lightest, middle and heaviest third of the links."""
-TILE_PIXELS = 512
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,10 @@ class Maps:
     def tiled(self) -> bool:
         return self.tiles is not None and self.atlas.kind == "globe"
 
+    @cached_property
+    def points(self) -> np.ndarray:
+        return mercator(self.atlas.points) if self.tiled else self.atlas.points
+
     def links(
         self,
         edges: pd.DataFrame,
@@ -39,7 +42,7 @@ class Maps:
         most: int = MOST_LINKS,
         *,
         bold: bool = False,
-    ) -> list[Any]:
+    ) -> list[go.Scatter]:
         """Traces for an edge list. Of too many links, each sensor keeps its heaviest."""
         index = self.atlas.sensors.get_indexer
         edges = heaviest(edges, max(1, most // len(self.atlas.sensors)), unless_within=most)
@@ -50,15 +53,15 @@ class Maps:
         for number, (width, opacity) in enumerate(LINK_STYLES):
             pairs = np.unique(np.sort(ends[drawn][third == number]), axis=0)
             path = np.full((len(pairs), 3, 2), np.nan)
-            path[:, :2] = self.atlas.points[pairs]
+            path[:, :2] = self.points[pairs]
             width, opacity = (2 * width + 0.5, 1) if bold else (width, opacity)
             line = {"line": {"color": colour, "width": width}, "opacity": opacity}
-            traces.append(self._trace(path.reshape(-1, 2), mode="lines", hoverinfo="skip", **line))
+            traces.append(_trace(path.reshape(-1, 2), mode="lines", hoverinfo="skip", **line))
         return traces
 
     def draw(
         self,
-        links: list[Any],
+        links: list[go.Scatter],
         values: np.ndarray | None = None,
         details: Sequence[str] | None = None,
         selected: str | None = None,
@@ -68,18 +71,17 @@ class Maps:
         sensors = self.atlas.sensors
         size = float(np.clip(130 / math.sqrt(len(sensors)), 5, 17))
         marker = {"size": size, "color": style.SKY if values is None else values, **colouring}
-        if not self.tiled:
-            marker["line"] = {"width": size / 20, "color": "#46535f"}
-            if values is not None and np.isnan(values).any():
-                marker["symbol"] = np.where(np.isnan(values), "x-thin", "circle")
+        marker["line"] = {"width": size / 20, "color": "#46535f"}
+        if values is not None and np.isnan(values).any():
+            marker["symbol"] = np.where(np.isnan(values), "x-thin", "circle")
         names = [f"<b>{plain(name)}</b>" for name in sensors]
         if details is not None:
             names = [
                 "<br>".join([name, *plain(it).split("\n")])
                 for name, it in zip(names, details, strict=True)
             ]
-        points = self._trace(
-            self.atlas.points,
+        points = _trace(
+            self.points,
             mode="markers",
             marker=marker,
             text=names,
@@ -88,45 +90,30 @@ class Maps:
             selected={"marker": {"size": size + 12}},
             unselected={"marker": {"opacity": 1}},
         )
-        ground = self._tiled_ground() if self.tiled else self._plain_ground()
         return style.figure(
-            [*links, points], height=style.MAP_HEIGHT, showlegend=False, dragmode="pan", **ground
+            [*links, points],
+            height=style.MAP_HEIGHT,
+            showlegend=False,
+            dragmode="pan",
+            **self._ground(),
         )
 
-    def _trace(self, points: np.ndarray, **options: Any) -> Any:
-        x, y = points.astype(np.float32).T.copy()
-        if self.tiled:
-            return go.Scattermap(lon=x, lat=y, **options)
-        return go.Scatter(x=x, y=y, **options)
-
-    def _plain_ground(self) -> dict[str, Any]:
-        x: dict[str, Any] = {"visible": self.atlas.kind != "graph", "nticks": 6}
+    def _ground(self) -> dict[str, Any]:
+        on_globe = self.atlas.kind == "globe" and not self.tiled
+        x: dict[str, Any] = {"visible": on_globe or self.atlas.kind == "plane", "nticks": 6}
         x |= {"gridcolor": "#eef1f4"}
         y = x | {"scaleanchor": "x"}
-        if self.atlas.kind == "globe":
+        if on_globe:
+            stretch = 1 / max(0.1, math.cos(math.radians(np.median(self.points[:, 1]))))
             x |= {"ticksuffix": "°", "title_text": "Longitude"}
-            y |= {"ticksuffix": "°", "title_text": "Latitude", "scaleratio": self._stretch}
-        return {"xaxis": x, "yaxis": y}
+            y |= {"ticksuffix": "°", "title_text": "Latitude", "scaleratio": stretch}
+        pictures = backdrop(self.tiles, self.points) if self.tiles and self.tiled else {}
+        return {"xaxis": x, "yaxis": y} | pictures
 
-    def _tiled_ground(self) -> dict[str, Any]:
-        points = self.atlas.points
-        longitude, latitude = (points.min(axis=0) + points.max(axis=0)) / 2
-        degrees = max(1e-3, *np.ptp(points, axis=0) * [1, self._stretch])
-        layer = {"sourcetype": "raster", "source": [self.tiles], "below": "traces"}
-        credit = f"Tiles © {plain(urlsplit(self.tiles or '').hostname)}"
-        return {
-            "map": {
-                "style": "white-bg",
-                "layers": [layer | {"sourceattribution": credit}],
-                "center": {"lon": longitude, "lat": latitude},
-                "zoom": math.log2(0.65 * style.MAP_HEIGHT / TILE_PIXELS * 360 / degrees),
-            }
-        }
 
-    @property
-    def _stretch(self) -> float:
-        """How much longer a degree of latitude is here than one of longitude."""
-        return 1 / max(0.1, math.cos(math.radians(np.median(self.atlas.points[:, 1]))))
+def _trace(points: np.ndarray, **options: Any) -> go.Scatter:
+    x, y = points.astype(np.float32).T.copy()
+    return go.Scatter(x=x, y=y, **options)
 
 
 def heaviest(edges: pd.DataFrame, count: int, unless_within: int = 0) -> pd.DataFrame:
@@ -153,20 +140,3 @@ def add_slider(chart: go.Figure, prefix: str, steps: list[dict[str, Any]], activ
         "ticklen": 4,
     }
     chart.update_layout(sliders=[slider], height=style.MAP_HEIGHT + 40)
-
-
-def tile_origin(tiles: str) -> str:
-    """The server of a tile address, which is the only one that a page may then reach."""
-    try:
-        parts = urlsplit(tiles)
-        origin = f"{parts.scheme}://{parts.hostname}" + (f":{parts.port}" if parts.port else "")
-    except ValueError:
-        origin = ""
-    host = origin.partition("://")[2]
-    usable = origin.startswith(("http://", "https://")) and host != "None"
-    if not usable or set(host) & set("{} ;,") or not all(f"{{{it}}}" in tiles for it in "zxy"):
-        raise StgnnError(
-            f'"{tiles}" is not an address of map tiles. Give --tiles one server, like '
-            "https://tile.openstreetmap.org/{z}/{x}/{y}.png."
-        )
-    return origin

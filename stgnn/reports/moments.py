@@ -16,7 +16,7 @@ WEEKDAYS = list(calendar.day_abbr)
 
 
 def rows(study: Study, result: Backtest, variable: str, unit: str) -> list[list[Card]]:
-    if not getattr(result, "time_sums", None):
+    if not result.time_sums:
         return [[_by_hour(result.by_hour.query("variable == @variable"), unit)]]
     column = result.variables.index(variable)
     sums = pd.DataFrame({term: values[:, column] for term, values in result.time_sums.items()})

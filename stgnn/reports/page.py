@@ -13,9 +13,9 @@ from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
 from stgnn.reports.cards import QUESTIONS, Card, View, templates
-from stgnn.reports.maps import tile_origin
-from stgnn.reports.style import config_for
+from stgnn.reports.style import CONFIG
 from stgnn.reports.subject import Study
+from stgnn.reports.tiles import tile_origin
 from stgnn.reports.workbook import MEDIA_TYPE, workbook
 
 MOST_WORKBOOK_ROWS = 50_000
@@ -38,8 +38,7 @@ def html(
         sensor=sensor,
         figures=figures,
         download=download,
-        policy=f"{POLICY}; img-src data: blob: {origin}"
-        + (f"; connect-src {origin}; worker-src blob:" if origin else ""),
+        policy=f"{POLICY}; img-src data: {origin}",
         version=version("stgnn"),
         plotly=Markup(get_plotlyjs()),
         asset=lambda name: Markup(files("stgnn.reports").joinpath(name).read_text("utf-8")),
@@ -62,7 +61,7 @@ class _Figures:
             {
                 "traces": [self._traces.setdefault(it, len(self._traces)) for it in traces],
                 "layout": figure["layout"],
-                "config": config_for(card.figure),
+                "config": CONFIG,
                 "picks": card.picks and picks,
                 "bySensor": {trace: _packed(it) for trace, it in card.by_sensor.items()},
                 "notes": _pooled(card.notes),

@@ -4,56 +4,56 @@
 const { traces, figures } = JSON.parse(document.getElementById("figures").textContent);
 const sensorMenu = document.getElementById("sensor");
 const variableMenu = document.getElementById("variable");
-const drawn = new Map();
+const drawn = new Set();
 
 function unpack(text) {
   return new Float32Array(Uint8Array.from(atob(text), (it) => it.charCodeAt(0)).buffer);
 }
 
-function showSensor(element, figure) {
+// The chosen sensor's part of a figure: by the number of a trace, its new values.
+function sensorParts(figure) {
   const sensor = sensorMenu.selectedIndex;
-  if (figure.picks) {
-    Plotly.restyle(element, { selectedpoints: [[sensor]] }, [figure.traces.length - 1]);
-  }
-  if (!figure.lines.length) return;
-  const y = figure.lines.map((values) => {
+  if (figure.picks) return [[figure.traces.length - 1, { selectedpoints: [sensor] }]];
+  figure.lines ??= Object.entries(figure.bySensor).map(([trace, it]) => [trace, unpack(it)]);
+  return figure.lines.map(([trace, values]) => {
     const length = values.length / sensorMenu.length;
-    return values.slice(sensor * length, (sensor + 1) * length);
+    return [trace, { y: values.slice(sensor * length, (sensor + 1) * length) }];
   });
-  Plotly.update(element, { y }, { "yaxis.autorange": true }, Object.keys(figure.bySensor).map(Number));
-  const caption = element.previousElementSibling;
-  caption.querySelector("h3").textContent = sensorMenu.options[sensor].textContent;
-  caption.querySelector("p").textContent = figure.notes.texts[figure.notes.codes[sensor]];
 }
 
-function followSensor() {
-  drawn.forEach((figure, element) => element.offsetParent && showSensor(element, figure));
-}
-
-async function draw(element) {
+function draw(element) {
   const figure = figures[element.dataset.figure];
-  figure.lines = Object.values(figure.bySensor).map(unpack);
-  drawn.set(element, figure);
-  const data = figure.traces.map((number) => structuredClone(traces[number]));
-  await Plotly.newPlot(element, data, figure.layout, figure.config);
-  if (figure.picks) {
+  const parts = sensorParts(figure);
+  const first = !drawn.has(element);
+  if (!first && !parts.length) return;
+  const data = first ? figure.traces.map((it) => structuredClone(traces[it])) : element.data;
+  parts.forEach(([trace, values]) => Object.assign(data[trace], values));
+  // A map keeps its zoom, and a sensor's chart gets axes to suit.
+  const layout = !first && figure.picks ? element.layout : structuredClone(figure.layout);
+  Plotly.react(element, data, layout, figure.config);
+  drawn.add(element);
+  if (first && figure.picks) {
     element.on("plotly_click", ({ points }) => {
       sensorMenu.selectedIndex = points[0].pointIndex;
-      followSensor();
+      drawn.forEach(draw);
     });
+  }
+  if (figure.notes.codes.length) {
+    const [title, note] = element.previousElementSibling.children;
+    title.textContent = sensorMenu.selectedOptions[0].textContent;
+    note.textContent = figure.notes.texts[figure.notes.codes[sensorMenu.selectedIndex]];
   }
 }
 
-async function followVariable() {
+function followVariable() {
+  drawn.forEach((element) => Plotly.purge(element));
+  drawn.clear();
   for (const part of document.querySelectorAll("[data-variable]")) {
     part.hidden = Number(part.dataset.variable) !== variableMenu.selectedIndex;
   }
-  for (const element of document.querySelectorAll("[data-variable]:not([hidden]) [data-figure]")) {
-    if (!element.offsetParent) continue;
-    await (drawn.has(element) ? Plotly.Plots.resize(element) : draw(element));
-    showSensor(element, drawn.get(element));
-    // The top of the page shows while the rest is drawn.
-    await new Promise((resume) => setTimeout(resume));
+  for (const element of document.querySelectorAll("[data-figure]")) {
+    // One at a time, so that the top of the page shows while the rest is drawn.
+    setTimeout(() => element.offsetParent && draw(element));
   }
 }
 
@@ -66,6 +66,6 @@ const reading = new IntersectionObserver(
   { rootMargin: "-30% 0px -69% 0px" },
 );
 document.querySelectorAll("section").forEach((section) => reading.observe(section));
-sensorMenu.addEventListener("change", followSensor);
+sensorMenu.addEventListener("change", () => drawn.forEach(draw));
 variableMenu.addEventListener("change", followVariable);
 followVariable();

@@ -27,7 +27,6 @@ CONFIG = {
     # Plotly's own set has a button that uploads the figure.
     "modeBarButtons": [["zoomIn2d", "zoomOut2d", "resetScale2d"]],
 }
-TILED_CONFIG = CONFIG | {"modeBarButtons": [["zoomInMap", "zoomOutMap", "resetViewMap"]]}
 
 _AXIS = {
     "automargin": True,
@@ -63,10 +62,6 @@ def figure(traces: list[Any], x: str = "", y: str = "", **layout: Any) -> go.Fig
         "yaxis_title_text": plain(y),
     }
     return go.Figure(traces, common).update_layout(**layout)
-
-
-def config_for(chart: go.Figure) -> dict[str, Any]:
-    return TILED_CONFIG if chart.layout.map.layers else CONFIG
 
 
 def plain(text: object) -> str:
