@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -19,7 +20,8 @@ from stgnn.features.task import Task
 from stgnn.features.windows import Windows
 from stgnn.network.network import SensorNetwork
 
-READINGS_AT_ONCE, LEAST_ROWS_AT_ONCE = 300_000, 32
+READINGS_AT_ONCE, LEAST_ROWS_AT_ONCE = 200_000, 16
+MOST_THREADS = 8
 
 
 @dataclass(frozen=True)
@@ -107,25 +109,29 @@ class Features:
         positions = around(issues, task.window - 1, task.horizon)
         sensors, targets = len(task.sensors), len(task.targets)
         series = [
-            np.empty((sensors, len(positions), channels), dtype=np.float32)
+            torch.empty(sensors, len(positions), channels)
             for channels in (self.reading_channels, self.ahead_channels, targets, targets)
         ]
         size = READINGS_AT_ONCE // (sensors * len(task.variables))
         size = max(size, LEAST_ROWS_AT_ONCE, self.needs.carry)
-        for first in range(0, len(positions), size):
+
+        def fill(first: int) -> None:
             rows = slice(first, first + size)
             for whole, parts in zip(series, self._series(network, positions[rows]), strict=True):
                 if parts:
-                    np.concatenate(parts, axis=2, out=whole[:, rows].swapaxes(0, 1))
+                    joined = np.concatenate(parts, axis=2, dtype=np.float32)
+                    # All the channels of a reading move as one item.
+                    item = np.dtype((np.void, joined[0, 0].nbytes))
+                    whole.numpy().view(item)[:, rows] = joined.view(item).swapaxes(0, 1)
+
+        with ThreadPoolExecutor(min(MOST_THREADS, torch.get_num_threads())) as threads:
+            starts = range(0, len(positions), size)
+            list((threads.map if len(starts) > 1 else map)(fill, starts))
         local = grid.wall_clock(grid.times(positions))
         clock = time_of_day(local), np.array(local.day_of_week, dtype=np.int64)
-        readings, ahead, usual, actual, time, weekday, dates = map(
-            torch.from_numpy, (*series, *clock, calendar(local, task.rhythms))
-        )
+        series += map(torch.from_numpy, (*clock, calendar(local, task.rhythms)))
         graphs = graph.over(network, positions[positions <= issues.max()])
-        return Windows(
-            task, positions, readings, ahead, usual, actual, time, weekday, dates, graphs
-        )
+        return Windows(task, positions, graphs, *series)
 
     def _series(self, network: SensorNetwork, positions: np.ndarray) -> list[list[np.ndarray]]:
         """The parts of `readings`, `ahead`, `usual` and `actual`, as (time, sensor, channels)."""

@@ -13,6 +13,7 @@ SeasonName = Literal["day", "week", "year"]
 LENGTHS: dict[SeasonName, pd.Timedelta] = {"day": DAY, "week": 7 * DAY, "year": 365.2425 * DAY}
 MOST_CYCLES = {"day": 28, "week": 8, "year": 3}
 LEAST_REPETITION = 0.15
+VALUES_IN_CACHE = 100_000
 
 
 class Season(Settings):
@@ -72,16 +73,42 @@ class Profile(NamedTuple):
     @classmethod
     def of(cls, values: np.ndarray, alike: np.ndarray) -> "Profile":
         """From (cycle, time, sensor, variable), using only the `alike` (cycle, time) if any."""
+        size = max(1, VALUES_IN_CACHE // values[:, 0].size)
+        parts = [
+            cls._of(values[:, at : at + size], alike[:, at : at + size])
+            for at in range(0, alike.shape[1], size)
+        ]
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @classmethod
+    def _of(cls, values: np.ndarray, alike: np.ndarray) -> "Profile":
         observed = ~np.isnan(values)
         used = observed & alike[..., None, None]
-        count = used.sum(axis=0, dtype=np.int16)
+        count = used.view(np.int8).sum(axis=0, dtype=np.int8)
         share = count / np.float32(len(values))
-        used |= observed & (count == 0)
-        count = used.sum(axis=0, dtype=np.int16)
-        mean = np.where(used, values, 0).sum(axis=0) / np.where(count, count, np.float32("nan"))
-        ordered = np.sort(np.moveaxis(np.where(used, values, np.inf), 0, -1))
-        middle = np.take_along_axis(ordered, np.stack([(count - 1) // 2, count // 2], -1), -1)
-        return cls(mean, np.where(count, (middle[..., 0] + middle[..., 1]) / 2, mean), share)
+        if not count.all():
+            used |= observed & (count == 0)
+            count = used.view(np.int8).sum(axis=0, dtype=np.int8)
+        values = np.where(used, values, np.float32("inf"))
+        total = np.where(used, values, np.float32(0)).sum(axis=0)
+        mean = total / np.where(count, count, np.float32("nan"))
+        ordered, places = _sorted(values).ravel(), np.arange(count.size).reshape(count.shape)
+        low, high = (
+            ordered[places + at * np.intp(count.size)] for at in ((count - 1) // 2, count // 2)
+        )
+        return cls(mean, np.where(count, (low + high) / 2, mean), share)
+
+
+def _sorted(values: np.ndarray) -> np.ndarray:
+    """Along a short first axis. Whole-array swaps are several times as fast as many tiny sorts."""
+    if len(values) > MOST_CYCLES["week"]:
+        return np.moveaxis(np.sort(np.moveaxis(values, 0, -1)), -1, 0)
+    for turn in range(len(values)):
+        first, second = values[turn % 2 : -1 : 2], values[turn % 2 + 1 :: 2]
+        smaller = np.minimum(first, second)
+        np.maximum(first, second, out=second)
+        first[:] = smaller
+    return values
 
 
 class Cycles:

@@ -22,6 +22,7 @@ class Windows:
 
     task: Task
     positions: np.ndarray
+    graphs: GraphSpan
     readings: Tensor
     ahead: Tensor
     usual: Tensor
@@ -30,7 +31,6 @@ class Windows:
     time_of_day: Tensor
     weekday: Tensor
     calendar: Tensor
-    graphs: GraphSpan
 
     def batch(self, issues: np.ndarray) -> "Batch":
         return Batch(self, issues)
