@@ -10,7 +10,7 @@ from stgnn.nn.spatial.cheb import chebyshev
 
 
 class AxisAttention(nn.Module):
-    """The weights of attention among the `items` of an x that also has `others` and `channels`.
+    """Attention among the `items` of an x that also has `others` and `channels`. The caller gives
 
     left = (x . over_others) to_others,  right = x . over_channels
     """
@@ -43,7 +43,7 @@ class SensorAttention(nn.Module):
         steps, sensors = self.among_steps, self.among_sensors
         # Re-weighting steps commutes with maps of channels, so it is done on their few outputs.
         maps = [steps.over_channels[None], sensors.over_channels[None], sensors.to_others.T]
-        mapped = linear(x, torch.cat(maps)).permute(1, 2, 3, 0).contiguous()
+        mapped = linear(x, torch.cat(maps)).permute(1, 2, 3, 0).contiguous()  # Sensors last.
         steps_right, sensors_right, sensors_left = mapped.split([1, 1, x.shape[2]], dim=2)
         pooled = (steps.over_others[None] @ x.flatten(1)).view(x.shape[1:])
         among_steps = steps(pooled @ steps.to_others, steps_right.squeeze(2))
@@ -84,14 +84,10 @@ class AttendedCheb(nn.Module):
 
 def attend_over_sensors(attention: Tensor, x: Tensor) -> Tensor:
     """Apply (batch, to, from) to (sensors, batch, time, channels)."""
-    return (
-        (attention @ x.flatten(2).transpose(0, 1).contiguous())
-        .transpose(0, 1)
-        .unflatten(2, x.shape[2:])
-    )
+    by_window = x.flatten(2).transpose(0, 1).contiguous()
+    return (attention @ by_window).transpose(0, 1).unflatten(2, x.shape[2:])
 
 
 def _matrices(graph: Graph, hops: int, dtype: torch.dtype, device: torch.device) -> Tensor:
-    return torch.stack(chebyshev(graph.laplacian, torch.eye(graph.size), hops)[1:]).to(
-        device, dtype
-    )
+    matrices = chebyshev(graph.laplacian, torch.eye(graph.size), hops)[1:]
+    return torch.stack(matrices).to(device, dtype)

@@ -59,7 +59,7 @@ class GraphGRU(GraphCell):
         gates = (gates + graphs.convolve(self.from_state, hidden)).sigmoid_()
         reset, update = gates.chunk(2, dim=-1)
         candidate = tanh(candidate + graphs.convolve(self.from_reset_state, reset * hidden))
-        return (torch.lerp(candidate, hidden, update),)
+        return (candidate.lerp(hidden.type_as(candidate), update.type_as(candidate)),)
 
 
 class GraphLSTM(GraphCell):

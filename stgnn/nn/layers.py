@@ -17,6 +17,8 @@ MASK_OFFSETS = 2**20
 
 
 class Linear(nn.Linear):
+    """`nn.Linear` on a faster kernel."""
+
     def forward(self, x: Tensor) -> Tensor:
         return linear(x, self.weight, self.bias)
 

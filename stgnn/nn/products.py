@@ -17,9 +17,10 @@ from torch.utils.checkpoint import checkpoint
 HAS_ONEDNN = torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx2"))
 LEAST_MULTIPLICATIONS = {torch.float32: 2**21, torch.bfloat16: 2**26}
 """Under these, a convolution takes longer to set up than it saves."""
-ANY_DILATION = 2
-"""Dilating a kernel of one row changes nothing, but keeps torch on oneDNN with one thread too."""
+ANY_DILATION = 2, 1
+"""Dilating a 1 x 1 kernel changes nothing, but keeps torch on oneDNN with one thread too."""
 LEAST_CHANNELS = 8
+"""With fewer, it is faster to copy the runs of steps than to convolve them in place."""
 LEAST_VALUES_TO_RECOMPUTE, VALUES_PER_PIECE = 2**22, 2**20
 
 
@@ -64,15 +65,15 @@ def weight_gradient(x: Tensor, gradient: Tensor) -> Tensor:
     if not _suits_onednn(x, shape := (gradient.shape[1], x.shape[1])):
         return gradient.T @ x
     x, gradient = _image(x[:, None]), _image(gradient[:, None])
-    return conv2d_weight(x, (*shape, 1, 1), gradient, dilation=(ANY_DILATION, 1)).flatten(1)
+    return conv2d_weight(x, (*shape, 1, 1), gradient, dilation=ANY_DILATION).flatten(1)
 
 
 def matrix_times(matrix: Tensor, x: Tensor) -> Tensor:
     """matrix @ x, for two matrices."""
     if _precision(x) != torch.float32 or not _suits_onednn(x, matrix.shape):
         return matrix @ x
-    out = functional.conv2d(x[None, :, None], matrix[:, :, None, None], dilation=(ANY_DILATION, 1))
-    return out.view(len(matrix), -1)
+    out = functional.conv2d(x[None, :, None], matrix[:, :, None, None], dilation=ANY_DILATION)
+    return out.reshape(len(matrix), -1)
 
 
 def recomputed(layer: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
@@ -80,7 +81,7 @@ def recomputed(layer: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
 
     On a CPU, a large x goes in pieces, and the backward pass works out again what lay between.
     """
-    if not (x.is_cpu and x.requires_grad) or x.numel() < LEAST_VALUES_TO_RECOMPUTE:
+    if not (x.is_cpu and x.requires_grad and x.dim() > 2) or x.numel() < LEAST_VALUES_TO_RECOMPUTE:
         return layer(x)
     pieces = x.chunk(-(-x.numel() // VALUES_PER_PIECE), dim=1)
     again = partial(checkpoint, use_reentrant=False, preserve_rng_state=False)
@@ -106,8 +107,8 @@ def _convolve(
 ) -> Tensor:
     """Along the middle axis of (rows, time, channels)."""
     kernel = weight.reshape(len(weight), 1, -1, x.shape[2]).permute(0, 3, 1, 2)
-    along_time = (1, stride), (0, padding), (ANY_DILATION, dilation)
-    out = functional.conv2d(_image(x), kernel, bias, *along_time)
+    spacing = ANY_DILATION if kernel.shape[3] == 1 else (1, dilation)
+    out = functional.conv2d(_image(x), kernel, bias, (1, stride), (0, padding), spacing)
     return out.permute(0, 2, 3, 1).contiguous()
 
 
