@@ -252,4 +252,7 @@ def as_network(data: Data) -> SensorNetwork:
 
 def _plain(table: pd.DataFrame) -> pd.DataFrame:
     """Text in place of categories, which surprise in joins and comparisons."""
-    return table.astype(dict.fromkeys(table.select_dtypes("category"), "str"))
+    for name in ("sensor_id", "variable", "status"):
+        column = table[name].array
+        table[name] = column.categories.take(column.codes)
+    return table

@@ -1,5 +1,7 @@
 """The command line. Heavy imports happen inside each command, so that help is quick."""
 
+import io
+import sys
 import time
 
 STARTED = time.monotonic()
@@ -9,4 +11,6 @@ STARTED = time.monotonic()
 def main() -> None:
     from stgnn.cli.app import app
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack an id's letters.
     app(prog_name="stgnn")

@@ -7,9 +7,6 @@ import pandas as pd
 
 from stgnn.network.network import SensorNetwork
 
-VALUES_PER_READ = 30_000
-"""Reading this many more costs about as much as starting another read."""
-
 
 class History:
     """Scattered rows of a network, each read once, for sensors by their ids."""
@@ -17,15 +14,9 @@ class History:
     def __init__(
         self, network: SensorNetwork, sensors: pd.Index, names: Sequence[str], wanted: np.ndarray
     ) -> None:
-        columns = network.sensors.index.get_indexer(sensors)
         self.positions = distinct(wanted)
-        gaps = np.diff(self.positions) > max(1, VALUES_PER_READ // (len(columns) * len(names)))
-        runs = np.split(self.positions, np.flatnonzero(gaps) + 1)
-        parts = []
-        for run in runs:
-            rows = network.readings(names, run[0], run[-1] + 1, columns)
-            parts.append(rows if len(rows) == len(run) else rows[run - run[0]])
-        self.values = np.concatenate(parts) if len(parts) > 1 else parts[0]
+        columns = network.sensors.index.get_indexer(sensors)
+        self.values = network.readings_at(names, self.positions, columns)
         """(position, sensor, variable)."""
 
     def at(self, positions: np.ndarray) -> np.ndarray:

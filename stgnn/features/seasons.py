@@ -93,9 +93,8 @@ class Profile(NamedTuple):
         total = np.where(used, values, np.float32(0)).sum(axis=0)
         mean = total / np.where(count, count, np.float32("nan"))
         ordered, places = _sorted(values).ravel(), np.arange(count.size).reshape(count.shape)
-        low, high = (
-            ordered[places + at * np.intp(count.size)] for at in ((count - 1) // 2, count // 2)
-        )
+        middle = (count - 1) // 2, count // 2
+        low, high = (ordered[places + at * np.intp(count.size)] for at in middle)
         return cls(mean, np.where(count, (low + high) / 2, mean), share)
 
 

@@ -152,7 +152,12 @@ class Batch:
         return torch.from_numpy(values).to(self.device)
 
 
+def windows_at_once(sensors: int) -> int:
+    """For prediction: as many as stay in the cache."""
+    return max(1, SENSOR_WINDOWS_PER_PREDICTION // sensors)
+
+
 def in_batches(issues: np.ndarray, sensors: int, size: int | None = None) -> list[np.ndarray]:
-    """Split issue positions for prediction, by default into batches that stay in the cache."""
-    size = size or max(1, SENSOR_WINDOWS_PER_PREDICTION // sensors)
+    """Split issue positions for prediction."""
+    size = size or windows_at_once(sensors)
     return [issues[start : start + size] for start in range(0, len(issues), size)]

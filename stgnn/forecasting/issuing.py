@@ -9,7 +9,7 @@ import pandas as pd
 
 from stgnn.errors import StgnnError
 from stgnn.features.task import aligned
-from stgnn.features.windows import in_batches
+from stgnn.features.windows import in_batches, windows_at_once
 from stgnn.forecasting.feedback import Feedback
 from stgnn.forecasting.fitted import FittedModel, history_of
 from stgnn.forecasting.intervals import DEFAULT_QUANTILES
@@ -19,7 +19,7 @@ from stgnn.network.network import SensorNetwork
 
 STATUSES = ["ok", "short_history", "stale", "new_sensor"]
 READINGS_PER_SPAN, LEAST_STEPS_PER_SPAN = 2_000_000, 256
-FORECASTS_PER_PART = 150_000
+FORECASTS_PER_PART = 250_000
 
 
 def forecast(
@@ -48,7 +48,10 @@ def issue(
     """Forecast from each position, in parts whose size does not depend on how many there are."""
     task, count = model.task, len(network.sensors)
     per_span = max(1, max(LEAST_STEPS_PER_SPAN, READINGS_PER_SPAN // count) // issues.step)
-    per_part = max(1, FORECASTS_PER_PART // (count * task.horizon * len(task.targets)))
+    size = batch_size or windows_at_once(len(task.sensors))
+    per_part = size * max(
+        1, FORECASTS_PER_PART // (size * count * task.horizon * len(task.targets))
+    )
     feedback = Feedback(model.calibration, network.grid, task.horizon, needed=bool(levels))
     for first in range(0, len(issues), per_span):
         wanted = np.array(issues[first : first + per_span])

@@ -14,7 +14,7 @@ from stgnn.network.grid import DAY
 from stgnn.network.network import SensorNetwork
 
 FRESH_STEPS, FRESH_TIME = 3, pd.Timedelta("1h")
-VALUES_AT_ONCE = 250_000
+VALUES_AT_ONCE = 500_000
 USUAL_CHANGE = 0.2
 """In scaled units, for a period that has no two readings to compare."""
 
@@ -92,9 +92,9 @@ class Recent:
             now, before = (
                 network.readings(targets, start - n, stop - n, columns) for n in (0, lag)
             )
-            change = torch.from_numpy(now - before).abs_()
+            change = torch.from_numpy(now).sub_(torch.from_numpy(before)).abs_()
             between = torch.from_numpy(bounds.searchsorted(np.arange(start, stop), "right"))
-            sums[1].index_add_(0, between, (~change.isnan()).double())
+            sums[1].index_add_(0, between, change.ge(0).double())
             sums[0].index_add_(0, between, change.nan_to_num_())
         running = sums.cumsum_(1)
         last = running[:, bounds.searchsorted(stops)]

@@ -3,6 +3,7 @@
 import mmap
 import zlib
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from xarray.core import indexing
 
 from stgnn.errors import StgnnError
 from stgnn.folders import MANIFEST, fresh_name
+
+MOST_RESIDENT_BYTES = 2**27
 
 
 class FileGoneError(StgnnError):
@@ -29,11 +32,13 @@ class Files:
         self.checksums = dict(checksums)
         self.added: list[str] = []
         self._pinned: dict[str, np.ndarray] = {}
+        self._large = False
         self._verified: set[str] = set()
 
     def pin(self, names: Iterable[str]) -> None:
         """Map blocks into memory, where they outlive their deletion by a writer."""
         self._pinned = {name: self._map(name) for name in names}
+        self._large = sum(block.nbytes for block in self._pinned.values()) > MOST_RESIDENT_BYTES
 
     def block(self, name: str) -> np.ndarray:
         values = self._pinned[name] if name in self._pinned else self._map(name)
@@ -43,7 +48,7 @@ class Files:
 
     def release(self, name: str) -> None:
         """Give back a pinned block's pages, which would count as the process's memory."""
-        mapping = self._pinned[name].base if name in self._pinned else None
+        mapping = self._pinned[name].base if self._large and name in self._pinned else None
         if isinstance(mapping, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
             mapping.madvise(mmap.MADV_DONTNEED)
 
@@ -142,25 +147,27 @@ class BlockArray(BackendArray):
         shape = np.shape(rows) + np.shape(columns)
         if not np.size(rows):
             return np.empty(shape)
-        first, last = int(np.min(rows)), int(np.max(rows)) + 1
-        values = self._rows(first, last, np.atleast_1d(columns))
-        is_run = (np.diff(np.atleast_1d(rows)) == 1).all()
-        return (values if is_run else values[rows - first]).reshape(shape)
+        return self._rows(self.start + np.atleast_1d(rows), np.atleast_1d(columns)).reshape(shape)
 
-    def _rows(self, first: int, last: int, columns: np.ndarray) -> np.ndarray:
-        values = np.full((last - first, len(columns)), np.nan)
+    def _rows(self, positions: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        values = np.empty((len(positions), len(columns)))
         in_order = np.array_equal(columns, np.arange(len(columns)))
-        spans = block_spans(self.start + first, self.start + last, self.block_steps)
-        for number, inside, outside in spans:
-            if (name := self.blocks.get(number)) is None:
+        numbers, inside = np.divmod(positions, self.block_steps)
+        firsts = np.flatnonzero(np.diff(numbers, prepend=numbers[0] - 1)).tolist()
+        for first, stop in pairwise([*firsts, len(positions)]):
+            if (name := self.blocks.get(int(numbers[first]))) is None:
+                values[first:stop] = np.nan
                 continue
             # A block lacks the steps and the sensors that came after it was written.
-            stored = self.files.block(name)[inside]
-            filled = values[outside][: len(stored)]
-            if in_order:
-                filled[:, : stored.shape[1]] = stored[:, : len(columns)]
+            block, rows = self.files.block(name), inside[first:stop]
+            rows = rows[rows < len(block)]
+            filled, values[first + len(rows) : stop] = values[first : first + len(rows)], np.nan
+            if in_order and len(columns) == block.shape[1]:
+                block.take(rows, axis=0, out=filled, mode="clip")
             else:
+                is_run = len(rows) and (np.diff(rows) == 1).all()
+                stored = block[rows[0] : rows[-1] + 1] if is_run else block[rows]
                 stored.take(columns, axis=1, out=filled, mode="clip")
-                filled[:, columns >= stored.shape[1]] = np.nan
+                filled[:, columns >= block.shape[1]] = np.nan
             self.files.release(name)
         return values

@@ -78,15 +78,29 @@ class SensorNetwork:
         `sensors` are positions in the sensor table, in any order, with -1 for a sensor that has
         no readings. A stored network reads only these rows and columns, and keeps none in memory.
         """
+        return self.readings_at(names, np.arange(start, stop), sensors, dtype)
+
+    def readings_at(
+        self,
+        names: Sequence[str],
+        positions: np.ndarray,
+        sensors: ArrayLike | None = None,
+        dtype: DTypeLike = np.float64,
+    ) -> np.ndarray:
+        """As `readings`, at any rising positions."""
         everyone = np.arange(len(self.sensors))
         chosen = everyone if sensors is None else np.asarray(sensors, np.int64)
         columns = slice(None) if np.array_equal(chosen, everyone) else chosen.clip(0)
-        values = np.empty((stop - start, len(chosen), len(names)), dtype)
-        values[: max(0, -start)] = values[max(0, self.steps - start) :] = np.nan
-        for part in self.parts(start, stop, len(chosen)):
-            rows = values[part.start - start : part.stop - start]
+        values = np.empty((len(positions), len(chosen), len(names)), dtype)
+        first, stop = positions.searchsorted([0, self.steps])
+        values[:first] = values[stop:] = np.nan
+        size = max(1, PART_CELLS // max(1, len(chosen)))
+        for part in (slice(at, min(at + size, stop)) for at in range(first, stop, size)):
+            rows = positions[part]
+            is_run = rows[-1] - rows[0] == len(rows) - 1
             for at, name in enumerate(names):
-                rows[..., at] = self._values(name, part, columns)
+                where = slice(int(rows[0]), int(rows[-1]) + 1) if is_run else rows
+                values[part, :, at] = self._values(name, where, columns)
         values[:, chosen < 0] = np.nan
         return values
 
@@ -189,7 +203,9 @@ class SensorNetwork:
         time = self.grid.time(self.last_reading) if at is None else self.grid.parse(at)
         return self.timeline.snapshot(int(self.timeline.in_force([time])[0]))
 
-    def _values(self, name: str, rows: slice, columns: slice | np.ndarray) -> np.ndarray:
+    def _values(
+        self, name: str, rows: slice | np.ndarray, columns: slice | np.ndarray
+    ) -> np.ndarray:
         """(time, sensor), with one column for a variable of the whole network."""
         variable = self.dataset.variables[name]
         return (

@@ -46,15 +46,15 @@ class PlainInputs(nn.Module):
 
 
 class Surprise(nn.Module):
-    """The window's readings less their usual values, and the logarithm of their ratio.
+    """Each reading less the newest, less its usual value, and over its usual value as a logarithm.
 
-    A layer could learn the first, but slowly. In the second a busy night shows as a busy day does.
+    A layer could learn the differences, but slowly. The ratio shows a busy night like a busy day.
     """
 
     def __init__(self, features: Features) -> None:
         super().__init__()
         scaler = features.scaler.first(len(features.task.targets))
-        self.channels = 2 * features.task.window * len(features.task.targets)
+        self.channels = 3 * features.task.window * len(features.task.targets)
         zero = torch.from_numpy(-scaler.centre / scaler.scale).float()
         self.zero: Tensor
         self.register_buffer("zero", zero[:, None, None], persistent=False)
@@ -64,7 +64,8 @@ class Surprise(nn.Module):
         now, usual = (
             (it - zero).clamp_(min=0).add_(LEAST_LEVEL) for it in (batch.values, batch.usual)
         )
-        return [(batch.values - batch.usual).mul_(2), now.div_(usual).log_().mul_(2)]
+        change = (batch.values - batch.values[:, :, -1:]).mul_(3)
+        return [change, (batch.values - batch.usual).mul_(2), now.div_(usual).log_().mul_(2)]
 
 
 class Context(nn.Module):

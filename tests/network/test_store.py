@@ -176,7 +176,8 @@ def test_opening_a_store_and_reading_it_imports_no_reader_and_no_dask(folder):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It reads Linux's table of mapped pages.")
-def test_blocks_that_were_read_do_not_stay_in_memory(folder):
+def test_blocks_that_were_read_do_not_stay_in_memory(monkeypatch, folder):
+    monkeypatch.setattr("stgnn.network.blocks.MOST_RESIDENT_BYTES", 0)
     stored = open_network(folder)
     stored.readings(["value"], 0, stored.steps)
     mapped = [one for one in psutil.Process().memory_maps() if one.path.startswith(str(folder))]
