@@ -1,5 +1,7 @@
 """The command line. Heavy imports happen inside each command, so that help is quick."""
 
+import atexit
+import gc
 import io
 import sys
 import time
@@ -13,4 +15,6 @@ def main() -> None:
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack an id's letters.
+    # Collecting all of torch and MLflow on the way out would take up to two seconds.
+    atexit.register(gc.freeze)
     app(prog_name="stgnn")

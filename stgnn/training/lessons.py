@@ -57,6 +57,8 @@ class Lessons:
         cluster = self.clusters[self._draw(turn, len(self.clusters), 1)[0]]
         random = np.random.default_rng([self.seed, turn])
         torch.default_generator.manual_seed(int(random.integers(2**63)))
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(int(random.integers(2**63)))
         return troubled_batch(
             windows, chosen, model.features, model.settings, self.supply.drift, random, cluster
         )
