@@ -92,12 +92,11 @@ def compare_versions(name: str, data: Data, which: Sequence[int | str] = ()) -> 
 
 
 def _row(version: Any, aliases: dict[str, Any]) -> dict[str, Any]:
+    held = sorted(alias for alias, number in aliases.items() if int(number) == int(version.version))
     return version.tags | {
         "name": version.name,
         "version": int(version.version),
-        "aliases": sorted(
-            alias for alias, it in aliases.items() if str(it) == str(version.version)
-        ),
+        "aliases": held,
         "registered": pd.Timestamp(version.creation_timestamp, unit="ms", tz="UTC").isoformat(),
         "run_id": version.run_id,
     }

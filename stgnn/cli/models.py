@@ -68,4 +68,5 @@ def models(
 
 
 def _show(table: "pd.DataFrame") -> None:
-    show_table(table.assign(aliases=table["aliases"].str.join(", ")))
+    table = table.assign(aliases=table["aliases"].str.join(", ")).dropna(axis="columns", how="all")
+    show_table(table.rename(columns=lambda name: name.replace("_", "\n_")))

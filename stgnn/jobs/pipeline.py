@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 ON_THE_NEW_MODEL = ("train", "backtest", "register")
 """These share a lock, and stop together. The later stages can do with the model that there is."""
+TRAIN_WAIT_SECONDS = 2
+"""So that a nightly training is not lost to a run that only looks at the model."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ def _attempt(name: str, stages: Stages, force: bool) -> Outcome:
     record = STATE / f"{name}-{digest(*map(str, _outputs(name, plan) or [plan.model]))}.json"
     lock = STATE / f"train-{digest(str(plan.model))}" if name in ON_THE_NEW_MODEL else record
     try:
-        with FileLock(lock.with_suffix(".lock"), blocking=False):
+        with FileLock(lock.with_suffix(".lock"), timeout=TRAIN_WAIT_SECONDS * (name == "train")):
             return _perform(name, stages, record, force)
     except Timeout:
         return Outcome(name, "busy", "Another run is at this stage.")

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from glob import glob
 from pathlib import Path
 from typing import Any
@@ -44,8 +44,8 @@ class Intake:
             name: it for name, it in self.checksums.items() if name not in faults
         }
         network, count = open_network(self._network), len(files) - len(faults)
-        facts = {"files": count, "sensors": len(network.sensors)}
-        facts["newest"] = network.grid.label(network.last_reading)
+        newest = network.grid.label(network.last_reading)
+        facts = {"files": count, "sensors": len(network.sensors), "newest": newest}
         summary = "Files read: {files:,}. There are {sensors:,} sensors, with readings to {newest}."
         return Done(summary.format(**facts), facts, list(faults.values()))
 
@@ -75,17 +75,15 @@ class Intake:
 
     def _listed(self, companions: list[Path]) -> list[Path]:
         """Folders and patterns as files. Those of a live feed may well be empty."""
-        paths: list[Path] = []
+        files: list[Any] = []
         for given in self._settings.readings:
             is_pattern = "*" in str(given) and not given.exists()
-            paths += map(Path, sorted(glob(str(given)))) if is_pattern else [given]  # noqa: PTH207
-        if self._appending:
-            paths = [path for path in paths if not path.is_dir() or any(path.glob("[!.]*.*"))]
-            if not paths:
-                return []
-        elif not paths:
-            raise StgnnError(f"No file matches {self._settings.readings[0]}.")
-        return list(dict.fromkeys(Path(str(it)) for it in list_inputs(paths, companions)[0]))
+            paths = sorted(glob(str(given))) if is_pattern else [str(given)]  # noqa: PTH207
+            with suppress(StgnnError) if self._appending else nullcontext():
+                if not paths:
+                    raise StgnnError(f"No file matches {given.absolute()}.")
+                files += list_inputs(paths, companions)[0]
+        return list(dict.fromkeys(files))
 
 
 def _stamped(path: Path, before: dict[str, Any] | None) -> dict[str, Any]:

@@ -65,11 +65,9 @@ class Stages:
                     start_from=self._parent(settings.start_from),
                     listeners=[show],
                 )
-            held_out = model.fitted.held_out
+            verdicts = model.fitted.held_out.verdicts if model.fitted.held_out else []
             saved = f"Saved {pipeline.model}, trained until {model.fitted.trained_until}."
-            return Done(
-                " ".join([saved, *(held_out.verdicts if held_out else [])]), model.inspect()
-            )
+            return Done(" ".join([saved, *verdicts]), model.inspect())
 
         inputs = None if settings.every else self._network_state()
         return Work(run, inputs, due=self._is_due(settings.every))
@@ -127,7 +125,7 @@ class Stages:
         def run() -> Done:
             from stgnn.api.report import report  # Plotly is slow to import.
 
-            options = dict(settings, monitoring=self.monitoring)
+            options: dict[str, Any] = dict(settings, monitoring=self.monitoring)
             path = report(self._in_use, self.pipeline.network, **options)
             return Done(f"Wrote {path}.", {"out": str(path)})
 

@@ -32,7 +32,7 @@ SCORING_SERVER = "__pyfunc_model_path__"
 def signature(model: FittedModel) -> ModelSignature:
     """Times are ISO 8601 text, since MLflow's own type cannot carry an offset."""
     task = model.task
-    inputs = [ColSpec("string", SENSOR), ColSpec("string", TIME)]
+    inputs: list[Any] = [ColSpec("string", SENSOR), ColSpec("string", TIME)]
     inputs += [ColSpec("double", name) for name in (*task.targets, *task.known)]
     inputs += [ColSpec("double", name, required=False) for name in task.past]
     outputs = [*(ColSpec("string", name) for name in TEXT), ColSpec("long", "step")]

@@ -16,6 +16,8 @@ from stgnn.errors import StgnnError
 log = logging.getLogger(__name__)
 
 DATABASE, ARTIFACTS, EXPERIMENT = "mlflow.db", "mlartifacts", "stgnn"
+EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
+"""Without this, `mlflow ui` shows the pages for language models."""
 DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_CONFIGURE_LOGGING": "false",
@@ -58,7 +60,7 @@ class Store:
         with self.lock():
             if self._database and self._database.exists():
                 _follow_move(self._database)
-            self.client = mlflow.MlflowClient(self.uri)
+            self.client: Any = mlflow.MlflowClient(self.uri)
             self.experiment = self._experiment(create)
 
     def lock(self) -> AbstractContextManager[Any]:
@@ -71,10 +73,10 @@ class Store:
         name = os.environ.get("MLFLOW_EXPERIMENT_NAME", EXPERIMENT)
         if create and self.client.get_experiment_by_name(name) is None:
             with unless("RESOURCE_ALREADY_EXISTS"):
-                artifacts = self._database and _artifacts_beside(self._database)
-                self.client.create_experiment(name, artifacts)
+                artifacts = _artifacts_beside(self._database) if self._database else None
+                self.client.create_experiment(name, artifacts, EXPERIMENT_TAGS)
         found = self.client.get_experiment_by_name(name)
-        return found and found.experiment_id
+        return found.experiment_id if found else None
 
 
 def state() -> str:
@@ -120,7 +122,12 @@ def unless(*codes: str) -> Iterator[None]:
 
 
 def _cause(error: Exception) -> str:
-    return str(error).partition("\n")[0].rstrip(". ") or repr(error)
+    """A refused connection comes wrapped in several errors, each longer than the last."""
+    root: BaseException = error
+    while inner := root.__cause__ or root.__context__:
+        root = inner
+    shown = root if isinstance(root, OSError) else error
+    return str(shown).partition("\n")[0].rstrip(". ") or repr(shown)
 
 
 def _database_of(uri: str) -> Path | None:

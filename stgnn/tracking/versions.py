@@ -34,7 +34,7 @@ def current_champion(name: str) -> ModelSource | None:
 
 def versions_of(store: Store, name: str) -> list[Any]:
     """MLflow's records, oldest first."""
-    found = store.client.search_model_versions(f"name = '{name}'")
+    found = store.client.search_model_versions(f"name = {name!r}")
     return sorted(found, key=lambda it: int(it.version))
 
 
@@ -45,7 +45,7 @@ def add_version(store: Store, name: str, run_id: str, model: FittedModel) -> Reg
         with unless("RESOURCE_ALREADY_EXISTS"):
             client.create_registered_model(name)
         known = client.search_model_versions(f"name = '{name}' AND run_id = '{run_id}'")
-        source = f"runs:/{run_id}/{ARTIFACT}"
+        source = _files_of(store, run_id)
         version = known[0] if known else client.create_model_version(name, source, run_id)
         number = int(version.version)
         champion = _champion_number(store, name)
@@ -58,6 +58,12 @@ def add_version(store: Store, name: str, run_id: str, model: FittedModel) -> Reg
         for tag, value in (_summary(model) | {"verdict": reason}).items():
             client.set_model_version_tag(name, version.version, tag, value)
     return Registration(name, number, wins or champion == number, reason)
+
+
+def _files_of(store: Store, run_id: str) -> str:
+    """A `runs:` URI follows a store that moves, but a server's own pages cannot resolve one."""
+    place = store.client.get_run(run_id).info.artifact_uri
+    return f"runs:/{run_id}/{ARTIFACT}" if place.startswith("file:") else f"{place}/{ARTIFACT}"
 
 
 def _champion_number(store: Store, name: str) -> int | None:

@@ -84,16 +84,16 @@ def test_a_feed_reads_new_files_only_and_a_bad_one_holds_up_no_other():
     write(FEED)
     deliver("history", READINGS[:-3])
     run("p.yaml")
-    deliver("a", READINGS[-3:-1])
+    deliver("march/a", READINGS[-3:-1])
     write("time,s000\nsoon,1\n", "incoming/bad.csv")
     deliver("b", READINGS[-2:] + 1)
     outcome = run("p.yaml")["ingest"]
     assert outcome.facts["files"] == 2
     assert ["bad.csv" in alert for alert in outcome.alerts] == [True]
     assert "bad.csv" in helpers.run("run p.yaml", code=3).stderr
-    for name in ("b", "bad", "a", "history"):
+    for name in ("b", "bad", "march/a", "history"):
         Path(f"incoming/{name}.csv").unlink()
-        run("p.yaml")
+        assert done() == ["ingest"]
     stored = stgnn.read("network").dataset["value"].to_numpy()
     np.testing.assert_allclose(stored, pd.concat([READINGS[:-2], READINGS[-2:] + 1]))
 

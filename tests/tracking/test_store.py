@@ -42,7 +42,7 @@ def test_a_store_is_reached_from_another_folder_by_its_uri(workspace, monkeypatc
 
 def test_a_server_that_is_down_costs_only_the_log(workspace, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{free_port()}")
-    notes = run(TRAIN, code=1).stderr
+    notes = run(TRAIN, code=3).stderr
     assert "not logged" in notes
     assert "stgnn models flow --add second" in notes
     assert "MLflow" not in run("forecast second network").stderr
