@@ -7,16 +7,16 @@ from dataclasses import replace
 
 import torch
 
-from stgnn.features.survey import LEAST_READINGS_FOR_A_SCALE
 from stgnn.forecasting.backtest import score
 from stgnn.forecasting.challenge import challenge
 from stgnn.forecasting.fitted import Experience, FittedModel, history_of
 from stgnn.forecasting.held_out import SECONDS_PER_VALUE, HeldOut
 from stgnn.forecasting.intervals import Calibration
+from stgnn.forecasting.late_sensors import final_experience, with_late_scales
 from stgnn.forecasting.plan import AUTO, Plan
 from stgnn.forecasting.recent import Recent
 from stgnn.forecasting.selection import Choice, choose
-from stgnn.forecasting.warm_start import rescaled, warm_start
+from stgnn.forecasting.warm_start import warm_start
 from stgnn.forecasting.workbench import CATCH_UP_STEPS, Workbench
 from stgnn.models import MODELS
 from stgnn.network.network import SensorNetwork
@@ -44,7 +44,8 @@ def fit(network: SensorNetwork, plan: Plan, budget: Budget, setup: Setup) -> Fit
         held_out = HeldOut(bench, sum(trial.seconds_per_forecast for trial in choice.trials))
         last = plan.refreshes * CATCH_UP_STEPS * sum(trial.seconds for trial in choice.trials)
 
-        if plan.catch_ups[: len(plan.catch_ups) - plan.refreshes] and not interrupted():
+        catches_up_first = len(plan.catch_ups) > plan.refreshes
+        if catches_up_first and not interrupted():
             later = min(MARGIN * held_out.seconds() + last, 0.6 * (budget.seconds_left or 0))
             spare = budget.after(steps)
             spare = replace(spare, steps=spare.steps and spare.steps // len(plan.catch_ups))
@@ -54,7 +55,9 @@ def fit(network: SensorNetwork, plan: Plan, budget: Budget, setup: Setup) -> Fit
             later = min(last, 0.7 * (budget.seconds_left or 0))
             fitted = _scored(fitted, network, held_out, budget.keeping_back(later))
         if plan.refreshes and not interrupted():
-            fitted, choice = _with_newest_sensors(fitted, bench, choice)
+            choice = with_late_scales(choice, bench.survey)
+            experience = final_experience(plan, bench.survey)
+            fitted = replace(fitted, members=choice.members, experience=experience)
             steps += _catch_up(bench, choice, budget.after(steps), split.end)
     outcome = {"steps": steps, "validation_mae": bench.error(choice.forecasts), **choice.story}
     if interrupted():
@@ -129,32 +132,6 @@ def _scored(
     if rival := held_out.bench.plan.rival:
         fitted = replace(fitted, training={"challenge": challenge(fitted, rival, network, issues)})
     return fitted
-
-
-def _with_newest_sensors(
-    fitted: FittedModel, bench: Workbench, choice: Choice
-) -> tuple[FittedModel, Choice]:
-    """A sensor that began in the test period gets a scale of its own, now that it is scored."""
-    survey, plan = bench.survey, bench.plan
-    settled = survey.final_moments.count == survey.moments.count
-    scaler = survey.final_moments.scaler(per_sensor=True)
-    scaler = survey.moments.scaler(per_sensor=True).where(settled, scaler)
-    if not settled.all():
-        trials = []
-        for trial in choice.trials:
-            model = trial.member.model
-            own = model.features.scaler.where(
-                settled | (not model.settings.per_sensor_scale), scaler
-            )
-            trials.append(replace(trial, member=rescaled(trial.member, own)))
-        choice = replace(choice, trials=trials)
-    until, targets = plan.grid.time(plan.split.end - 1), len(plan.task.targets)
-    experience = Experience.of(survey.final_tally, until, scaler.first(targets))
-    # A few readings give no scale to go by.
-    seen = fitted.experience.seen | (survey.final_tally.count >= LEAST_READINGS_FOR_A_SCALE)
-    return replace(
-        fitted, members=choice.members, experience=replace(experience, seen=seen)
-    ), choice
 
 
 def _catch_up(bench: Workbench, choice: Choice, budget: Budget, stop: int) -> int:
