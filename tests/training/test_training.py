@@ -46,7 +46,7 @@ def train(network=NETWORK, settings=None, **options):
 
 def test_the_best_weights_are_kept_not_the_last():
     noise = network_of(np.random.default_rng(0).normal(size=(120, 5)), chain(5))
-    model, events = train(noise, max_steps=150, test_from="2024-03-05")
+    model, events = train(noise, {"outages": 0}, max_steps=150, test_from="2024-03-05")
     errors = [event.validation_error for event in events if event.validation_error]
     assert min(errors) < 0.98 * errors[-1]
     assert model.inspect()["validation_mae"] == pytest.approx(min(errors), rel=1e-4)
