@@ -12,6 +12,7 @@ from torch import Tensor
 from stgnn.graphs.backend import DGLGraph, dgl
 
 NATIVE_DEVICES = {"cpu"}
+"""Those that have kernels for what is otherwise done by gathering and scattering."""
 
 
 class Operator:
@@ -44,10 +45,8 @@ class Operator:
         if device == self.weight.device:
             return self
         if device not in self._copies:
-            source, target, weight = (
-                it.to(device) for it in (self.source, self.target, self.weight)
-            )
-            self._copies[device] = Operator(source, target, weight, self.size)
+            source, target = self.source.to(device), self.target.to(device)
+            self._copies[device] = Operator(source, target, self.weight.to(device), self.size)
             self._copies[device].graph = self.graph
         return self._copies[device]
 
@@ -66,21 +65,20 @@ class Operator:
 
     def _times(self, weight: Tensor, x: Tensor) -> Tensor:
         offsets, sources, links = self._rows
+        rows = x.detach().reshape(len(x), -1)
+        weight = weight.detach().index_select(0, links).to(x.dtype)
         # embedding_bag is a sparse product, several times faster than DGL's or torch.sparse.
-        rows, weight = (
-            x.detach().reshape(self.size, -1),
-            weight.detach().index_select(0, links).to(x.dtype),
-        )
-        return torch.embedding_bag(
+        sums, *_ = torch.embedding_bag(
             rows, sources, offsets, per_sample_weights=weight, include_last_offset=True
-        )[0].view(x.shape)
+        )
+        return sums.view(x.shape)
 
     def _dots(self, sent: Tensor, received: Tensor) -> Tensor:
         """sent[i] . received[j] for each link i -> j."""
         sent, received = sent.flatten(1).contiguous(), received.flatten(1).contiguous()
         if sent.device.type not in NATIVE_DEVICES:
             return (sent[self.source] * received[self.target]).sum(1, dtype=torch.float32)
-        # The gradient of embedding_bag's weights is ten times as fast as DGL's u_dot_v.
+        # The gradient of embedding_bag's weights is several times faster than DGL's u_dot_v.
         return torch.ops.aten._embedding_bag_per_sample_weights_backward(
             received, sent, self.source, self._rows[0], self.target, mode=0
         )

@@ -3,11 +3,22 @@
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+
+VECTORISED_RUN = 64
+"""On shorter runs of memory, the sigmoid takes bfloat16 values one at a time."""
 
 
 def tanh(x: Tensor) -> Tensor:
     return _Tanh.apply(x) if x.is_cpu and x.dtype == torch.float32 else x.tanh()
+
+
+def gated_linear(x: Tensor) -> Tensor:
+    """a * sigmoid(b), from [a, b] joined along the channels."""
+    if x.dtype == torch.float32 or x.shape[-1] >= 2 * VECTORISED_RUN:
+        return nn.functional.glu(x)
+    signal, opening = x.chunk(2, dim=-1)
+    return signal * opening.clone(memory_format=torch.contiguous_format).sigmoid_()
 
 
 def gated_tanh(x: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ convolution over a view whose channels come last, which copies nothing.
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -27,7 +28,7 @@ LEAST_VALUES_TO_RECOMPUTE, VALUES_PER_PIECE = 2**22, 2**20
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if not _suits_onednn(x, weight.shape):
         return functional.linear(x, weight, bias)
-    out = _convolve(x.reshape(-1, 1, x.shape[-1]), weight, bias)
+    out = _convolve(x.reshape(-1, 1, x.shape[-1]), weight, bias, dilation=ANY_DILATION)
     return _shaped(out, *x.shape[:-1], -1)
 
 
@@ -55,7 +56,8 @@ def time_convolution(
     if x.shape[3] < LEAST_CHANNELS:
         runs = functional.pad(x, (0, 0, padding, padding)).unfold(2, reach, stride)
         return linear(runs[..., ::dilation].mT.flatten(3), weight, bias)
-    out = _convolve(x.flatten(0, 1), weight, bias, stride, dilation, padding)
+    along_time = {"stride": (1, stride), "dilation": (1, dilation), "padding": (0, padding)}
+    out = _convolve(x.flatten(0, 1), weight, bias, **along_time)
     return _shaped(out, *x.shape[:2], *out.shape[2:])
 
 
@@ -97,19 +99,10 @@ def _suits_onednn(x: Tensor, weight_shape: Sequence[int]) -> bool:
     return HAS_ONEDNN and x.is_cpu and large and min(weight_shape) > 1
 
 
-def _convolve(
-    x: Tensor,
-    weight: Tensor,
-    bias: Tensor | None,
-    stride: int = 1,
-    dilation: int = 1,
-    padding: int = 0,
-) -> Tensor:
-    """Along the middle axis of (rows, time, channels)."""
+def _convolve(x: Tensor, weight: Tensor, bias: Tensor | None, **options: Any) -> Tensor:
+    """Along the middle axis of (rows, time, channels). `options` are those of `conv2d`."""
     kernel = weight.reshape(len(weight), 1, -1, x.shape[2]).permute(0, 3, 1, 2)
-    spacing = ANY_DILATION if kernel.shape[3] == 1 else (1, dilation)
-    out = functional.conv2d(_image(x), kernel, bias, (1, stride), (0, padding), spacing)
-    return out.permute(0, 2, 3, 1).contiguous()
+    return functional.conv2d(_image(x), kernel, bias, **options).permute(0, 2, 3, 1).contiguous()
 
 
 def _image(x: Tensor) -> Tensor:

@@ -3,10 +3,9 @@
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import glu
 
 from stgnn.graphs.graph import GraphSequence
-from stgnn.nn.activations import gated_tanh
+from stgnn.nn.activations import gated_linear, gated_tanh
 from stgnn.nn.layers import Linear
 from stgnn.nn.products import time_convolution
 
@@ -53,7 +52,7 @@ class GatedTimeConv(nn.Module):
         residual = nn.functional.pad(residual, (self.signal.in_features - x.shape[3], 0))
         weight = torch.cat([self.signal.weight + residual, self.opening.weight])
         bias = torch.cat([self.signal.bias + shift, self.opening.bias])
-        return glu(time_convolution(x, weight, bias))
+        return gated_linear(time_convolution(x, weight, bias))
 
 
 class Align(nn.Module):

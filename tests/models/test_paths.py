@@ -12,6 +12,7 @@ from torch.utils._pytree import tree_leaves
 
 import stgnn
 from stgnn.features.windows import Batch
+from stgnn.models import MODELS
 from stgnn.nn.spatial import BLOCKS
 from stgnn.nn.spatial.block import take_side_loss
 from tests.synthetic import ARCHITECTURES, chain, daily_pattern, edge_list, fit, inner, network_of
@@ -21,7 +22,7 @@ META = torch.device("meta")
 
 
 def prepared(network, name, **given):
-    forecaster = fit(network, name, steps=2, **given)
+    forecaster = fit(network, name, **{"steps": 2} | given)
     model = inner(forecaster)
     return model, model.features.windows(network, forecaster.fitted.graph, ISSUES)
 
@@ -109,3 +110,21 @@ def test_a_model_trains_on_the_device_of_its_batch(name, given, monkeypatch):
         (forecast.sum() + take_side_loss(model)).backward()
     assert forecast.shape == (5, 20, 3, 1)
     assert {weight.grad.device for weight in model.parameters()} == {META}
+
+
+@pytest.mark.parametrize("name", ["dcrnn", "gcrn", "stgcn", "astgcn"])
+def test_training_in_passes_learns_what_whole_batches_do(name, monkeypatch):
+    network, settings = network_of(daily_pattern(), chain(5)), MODELS[name].settings_class
+    given = {"preset": "paper", "precision": "float32", "dropout": 0, "epsilon": 1e-3, "steps": 3}
+    given |= {"teaching": 0} if name in ("dcrnn", "gcrn") else {}
+    whole = fit(network, name, **given)
+    monkeypatch.setattr(settings, "values_per_pass", 3 * 5 * whole.fitted.task.window * 64)
+    model, windows = prepared(network, name, **given)
+    assert model.settings.windows_per_pass(windows.batch(ISSUES[:8])) == 3
+    assert_close(model.tensors(), inner(whole).tensors(), atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_a_model_trains_on_a_graph_without_links(name):
+    network = network_of(daily_pattern(), edge_list([(0, 1)], weight=0.0))
+    assert np.isfinite(fit(network, name, steps=2).forecast(network)["forecast"]).all()

@@ -1,4 +1,5 @@
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -30,7 +31,9 @@ class PartitionConv(SpatialBlock):
         self.options = settings.partition, settings.hops, centre
         subsets = partition(seen := spec.graph(), *self.options)
         self.biased = spec.bias
-        self.maps = nn.ModuleList(nn.Linear(in_channels, out_channels, spec.bias) for _ in subsets)
+        self.maps: Any = nn.ModuleList(
+            nn.Linear(in_channels, out_channels, spec.bias) for _ in subsets
+        )
         self.importance = nn.ModuleList(LinkImportance(seen, subset) for subset in subsets)
 
     def forward(self, graph: Graph, x: Tensor) -> Tensor:
