@@ -13,8 +13,9 @@ from stgnn.dashboards.sidebar import Choice, choose
 from stgnn.dashboards.workspace import FRESH_SECONDS, Workspace
 
 from stgnn.errors import StgnnError
+from stgnn.reports import learning, soundness, trust
 from stgnn.reports.cards import QUESTIONS
-from stgnn.reports.subject import Study
+from stgnn.reports.study import Study
 from stgnn.tracking.store import DATABASE
 
 STYLE = """
@@ -23,6 +24,7 @@ STYLE = """
 [data-testid="stSidebarHeader"]::before {
   content: "stgnn"; color: var(--blue); font-size: 22px; font-weight: 700;
 }
+[data-testid="stColumn"] { min-width: min(100%, 420px); }
 [class*="st-key-card-"] { padding: 15px; }
 """
 
@@ -54,15 +56,17 @@ def main() -> None:
 
 
 def _prepare_other_pages(choice: Choice) -> None:
-    """Do their slow work now, so that they open at once. It is kept, so this is slow only once."""
+    """Do their slow work now, so that they open at once."""
     survey, focus = choice.survey, choice.focus
-    if survey is None or focus is None:
+    if survey is None or focus is None or st.session_state.get("prepared") == id(survey):
         return
     # A page says what went wrong when it is opened.
     with suppress(StgnnError), st.spinner("Preparing the other pages"):
-        survey.gaps(focus.variable), survey.health
+        soundness.view(survey, focus.variable, focus.position)
         if isinstance(survey, Study):
-            survey.explainer(survey.newest_issue[0]).learned_links, survey.scores
+            learning.view(survey, focus, "")
+            trust.view(survey, focus.variable)
+    st.session_state["prepared"] = id(survey)
 
 
 def _state(found: Workspace) -> dict[str, int]:

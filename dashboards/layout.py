@@ -6,7 +6,7 @@ import streamlit as st
 
 from stgnn.reports.cards import Card, View, markup
 from stgnn.reports.style import CONFIG
-from stgnn.reports.subject import Survey
+from stgnn.reports.survey import Survey
 
 
 def show(question: str, view: View, survey: Survey | None = None) -> None:
@@ -30,7 +30,7 @@ def _card(card: Card, key: str, survey: Survey | None) -> None:
         theme=None,
         height=card.figure.layout.height,
         config=CONFIG,
-        on_select=partial(_pick, key, survey) if card.picks else "ignore",
+        on_select=partial(_pick, key, survey) if card.picks and survey else "ignore",
         selection_mode="points",
     )
 

@@ -4,6 +4,8 @@ import shlex
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import chain, count
+from pathlib import Path
 
 import streamlit as st
 from stgnn.dashboards import workspace
@@ -13,7 +15,7 @@ from stgnn.dashboards.sidebar import Choice
 from stgnn.errors import StgnnError
 from stgnn.reports import learning, live, outlook, runs, soundness, trust
 from stgnn.reports.cards import QUESTIONS, Card, Notice, View
-from stgnn.reports.subject import Focus, Study
+from stgnn.reports.study import Focus, Study
 from stgnn.reports.workbook import MEDIA_TYPE, MOST_ROWS, workbook
 
 
@@ -72,8 +74,8 @@ def _runs(choice: Choice) -> View:
     contest = _contest(workspace.forecaster(model).find_run())
     try:
         result = None
-        if choice.found.archives:
-            archive = st.sidebar.selectbox("Archive to monitor", choice.found.archives)
+        if archives := choice.found.archives_on(study.grid):
+            archive = st.sidebar.selectbox("Archive to monitor", archives)
             stamps = [workspace.stamp(it) for it in (model, network, archive)]
             result = workspace.monitoring(model, network, archive, stamps)
         monitor = live.view(study, choice.focus.variable, result)
@@ -95,15 +97,19 @@ def _contest(own: str | None) -> runs.Contest:
 
 def _first_steps(choice: Choice) -> View:
     notices = [Notice(trouble, "warning") for trouble in choice.troubles]
-    training = f"stgnn train {shlex.quote(choice.network or 'network')} --out model"
-    follows = "This page finds what you make by itself."
+    # The command must not replace a model that is there.
+    out = next(
+        it for it in chain(["model"], map("model-{}".format, count(2))) if not Path(it).exists()
+    )
+    training = shlex.join(["stgnn", "train", choice.network or "network", "--out", out])
+    follows = "What you make will appear here."
     if choice.network:
         card = Card(
             "Train a model",
-            f'It takes one to five minutes. Meanwhile, "{QUESTIONS["data"]}" needs none. {follows}',
+            f'It takes one to five minutes. {follows} Meanwhile, try "{QUESTIONS["data"]}"',
             commands=[training],
         )
-        return View("There is no model for this network yet.", notices, rows=[[card]])
+        return View("This page needs a model of this network.", notices, rows=[[card]])
     ingest = "stgnn ingest readings.csv --sensors sensors.csv --out network"
     cards = [
         Card("Try the sample", "A year of footfall in Auckland.", commands=["stgnn demo"]),

@@ -88,7 +88,7 @@ class Server:
             # Otherwise a web page could reach the data by pointing its own name at loopback.
             options["server.allowedHosts"] = ["localhost", self.host]
         # Streamlit would ask a server on the internet for this machine's address.
-        net_util.get_external_ip = lambda: None
+        net_util.get_external_ip = lambda: None  # type: ignore[assignment]
         flags = {name.replace(".", "_"): value for name, value in options.items()}
         arguments = [*([f"--tiles={self.tiles}"] if self.tiles else []), "--", *self.places]
         bootstrap.load_config_options(flags)

@@ -10,7 +10,8 @@ from stgnn.dashboards.workspace import Workspace
 
 from stgnn.errors import StgnnError
 from stgnn.reports.outlook import leading_sensor
-from stgnn.reports.subject import Focus, Study, Survey
+from stgnn.reports.study import Focus, Study
+from stgnn.reports.survey import Survey
 
 NO_MODEL = "(none)"
 
@@ -31,12 +32,16 @@ def choose(found: Workspace, tiles: str | None) -> Choice:
         return Choice(found)
     model = None
     if found.models:
-        model = st.selectbox("Model", [*found.models, NO_MODEL], key="model", on_change=_match)
+        model = st.selectbox(
+            "Model", [*found.models, NO_MODEL], key="model", on_change=_follow_model
+        )
         model = None if model == NO_MODEL else model
     if st.session_state.get("network") not in found.networks:
         fit = {it: workspace.suits(model, it) if model else 0 for it in found.networks}
         st.session_state["network"] = max(fit, key=fit.__getitem__)
-    network = st.selectbox("Network", found.networks, key="network", on_change=_start_afresh)
+    network = st.selectbox(
+        "Network", found.networks, key="network", on_change=_follow_network, args=[found.models]
+    )
     troubles = []
     # If the model cannot be used, the data can still be looked at.
     for tried in dict.fromkeys([model, None]):
@@ -106,13 +111,21 @@ def _mark() -> None:
     st.session_state["marked"] = st.session_state["sensor"]
 
 
-def _match() -> None:
+def _follow_model() -> None:
     """Another model may need another network."""
-    model, network = st.session_state["model"], st.session_state["network"]
-    if model != NO_MODEL and workspace.suits(model, network) < 1:
-        del st.session_state["network"]
-        _start_afresh()
+    state = st.session_state
+    if state["model"] != NO_MODEL and workspace.suits(state["model"], state["network"]) < 1:
+        del state["network"]
+        state["position"] = None
 
 
-def _start_afresh() -> None:
-    st.session_state["position"] = None
+def _follow_network(models: Sequence[str]) -> None:
+    """Another network may need another model."""
+    state = st.session_state
+    state["position"] = None
+    if models and not (
+        state["model"] in models and workspace.suits(state["model"], state["network"])
+    ):
+        state["model"] = next(
+            (it for it in models if workspace.suits(it, state["network"])), NO_MODEL
+        )

@@ -16,11 +16,14 @@ from stgnn.api.versions import versions
 from stgnn.errors import StgnnError
 from stgnn.folders import MANIFEST, kind_of
 from stgnn.jobs import parts
+from stgnn.jobs.archive import check_grid
 from stgnn.jobs.monitor import Monitoring, monitor
+from stgnn.network.grid import TimeGrid
 from stgnn.network.network import SensorNetwork
 from stgnn.network.store import open_network
 from stgnn.reports.runs import Contest, contests
-from stgnn.reports.subject import Study, Survey
+from stgnn.reports.study import Study
+from stgnn.reports.survey import Survey
 from stgnn.tracking import history
 from stgnn.tracking.sources import is_uri, version_uri
 from stgnn.tracking.store import ARTIFACTS
@@ -52,6 +55,15 @@ class Workspace:
                     lists[kind].append(path)
         found.models.extend(uri for uri in _champions() if uri not in found.models)
         return found
+
+    def archives_on(self, grid: TimeGrid) -> list[str]:
+        """Those whose step and time zone are a network's."""
+        alike = []
+        for archive in self.archives:
+            with suppress(StgnnError):
+                check_grid(Path(archive), parts.read_manifest(Path(archive)), grid)
+                alike.append(archive)
+        return alike
 
 
 def stamp(place: str) -> int:

@@ -10,7 +10,7 @@ from stgnn.folders import atomic_file
 from stgnn.network.grid import Time
 from stgnn.reports import learning, live, outlook, page, runs, soundness, trust
 from stgnn.reports.cards import QUESTIONS, View
-from stgnn.reports.subject import Focus, Study
+from stgnn.reports.study import Focus, Study
 from stgnn.reports.tiles import tile_origin
 from stgnn.tracking import history
 

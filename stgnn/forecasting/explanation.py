@@ -13,7 +13,7 @@ from stgnn.forecasting.fitted import FittedModel, Member
 from stgnn.network.network import SensorNetwork
 from stgnn.nn.link_weights import link_weights
 
-SENSOR_WINDOWS, FEWEST_NEIGHBOURS, MOST_NEIGHBOURS = 20_000, 8, 48
+SENSOR_WINDOWS, FEWEST_NEIGHBOURS, MOST_NEIGHBOURS = 20_000, 6, 48
 """Each neighbour costs a forecast of the whole network, so a large network has fewer tried."""
 LEARNED_NEIGHBOURS = 4
 
@@ -26,7 +26,7 @@ class Explainer:
 
     def __init__(self, model: FittedModel, network: SensorNetwork, position: int) -> None:
         self.model, self.position = model, position
-        self.sensors = pd.Index(model.task.sensors, dtype="str")
+        self.sensors = model.task.ids
         windows = model.windows(network, np.array([position]))
         self._members = list(zip(model.members, windows, strict=True))
 
@@ -106,7 +106,8 @@ class Explainer:
             inward = links[links["target"] == self.sensors[own]]
             distance[index(inward.nlargest(LEARNED_NEIGHBOURS, "weight")["source"])] = 0
         order = distance.argsort(kind="stable")
-        tried = np.clip(SENSOR_WINDOWS // count, FEWEST_NEIGHBOURS, MOST_NEIGHBOURS)
+        cost = sum(member.model.cost for member in self.model.members)
+        tried = np.clip(int(SENSOR_WINDOWS / count / cost), FEWEST_NEIGHBOURS, MOST_NEIGHBOURS)
         return order[order != own][:tried]
 
 

@@ -39,7 +39,7 @@ class Atlas:
         ends = np.stack([ids.get_indexer(edges[end]) for end in ("source", "target")])
         source, target = ends[:, (ends >= 0).all(axis=0)]
         links = coo_array((np.ones(len(source)), (source, target)), shape=(len(ids),) * 2)
-        note = "The sensors have no coordinates, so their links place them."
+        note = "With no coordinates, links place the sensors."
         return cls(ids, graph_layout(links.tocsr()), "graph", note)
 
 

@@ -9,12 +9,12 @@ from stgnn.reports import style
 from stgnn.reports.cards import LISTED, Card, Notice, View
 from stgnn.reports.maps import heaviest
 from stgnn.reports.outlook import Outlook
-from stgnn.reports.subject import Focus, Study
+from stgnn.reports.study import Focus, Study
 from stgnn.reports.text import counted, number
 
 LINKS_PER_SENSOR, UNTANGLED = 3, 300
 MEANINGS = {
-    "adaptive adjacency": "Links that the model made up to suit its forecasts.",
+    "adaptive adjacency": "Links that the model found for itself.",
     "attention": "How much each sensor heeds its given neighbours, at this issue time.",
     "spatial attention": "How much each sensor heeds the others, at this issue time.",
     "importance": "The factor that the model learned for each given link.",
@@ -71,7 +71,7 @@ def _bars(title: str, note: str, effects: pd.DataFrame, unit: str) -> Card:
 def _graphs(study: Study, focus: Focus) -> list[Card]:
     explainer = study.explainer(focus.position)
     given = explainer.given_links
-    cards = [_graph(study, focus.sensor, "The given graph", "What training was given.", given)]
+    cards = [_graph(study, focus.sensor, "The given graph", "At the issue time.", given)]
     for kind, edges in explainer.learned_links.items():
         note = MEANINGS.get(kind, "")
         if kind == "adaptive adjacency" and len(links := heaviest(edges, LINKS_PER_SENSOR)):
@@ -90,13 +90,12 @@ def _graphs(study: Study, focus: Focus) -> list[Card]:
 def _graph(study: Study, sensor: str, title: str, note: str, edges: pd.DataFrame) -> Card:
     """Each sensor's heaviest links, and over them those into the chosen one."""
     maps, links = study.maps, heaviest(edges, LINKS_PER_SENSOR)
-    drawn = heaviest(links, 1, unless_within=UNTANGLED)
+    drawn = heaviest(links, 1, unless_within=UNTANGLED).nlargest(UNTANGLED, "weight")
     own = links[links["target"] == sensor]
     traces = [*maps.links(drawn, "#7c8b99"), *maps.links(own, style.RED, bold=True)]
     inward: dict[str, list[str]] = {name: [] for name in study.sensors}
     for source, target, weight in links[["source", "target", "weight"]].itertuples(index=False):
         inward[target].append(f"{weight:.3g} from {source}")
     details = ["\n".join(lines) or "no links in" for lines in inward.values()]
-    count = "link" if len(drawn) < len(links) else "links"
-    note += f" Grey is each sensor's heaviest {count} in, and red the chosen one's."
+    note += f" Grey: {counted(len(drawn), 'heavy link')}. Red: those into the chosen sensor."
     return Card(title, note, maps.draw(traces, details=details, selected=sensor), picks=True)

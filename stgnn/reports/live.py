@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from stgnn.reports import style
 from stgnn.reports.cards import Card, Notice, View
-from stgnn.reports.subject import Study
+from stgnn.reports.study import Study
 
 
 class Monitored(Protocol):

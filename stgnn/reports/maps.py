@@ -69,7 +69,7 @@ class Maps:
     ) -> go.Figure:
         """The sensors over `links`, coloured by `values`. A cross marks a sensor that has none."""
         sensors = self.atlas.sensors
-        size = float(np.clip(130 / math.sqrt(len(sensors)), 5, 17))
+        size = float(np.clip(130 / math.sqrt(len(sensors)), 5, 15))
         marker = {"size": size, "color": style.SKY if values is None else values, **colouring}
         marker["line"] = {"width": size / 20, "color": "#46535f"}
         if values is not None and np.isnan(values).any():
@@ -87,8 +87,10 @@ class Maps:
             text=names,
             hovertemplate="%{text}<extra></extra>",
             selectedpoints=None if selected is None else [sensors.get_loc(selected)],
-            selected={"marker": {"size": size + 12}},
-            unselected={"marker": {"opacity": 1}},
+            selected={
+                "marker": {"size": size + 12, "color": style.RED if values is None else None}
+            },
+            unselected={"marker": {"size": size, "opacity": 1}},
         )
         return style.figure(
             [*links, points],
@@ -100,8 +102,8 @@ class Maps:
 
     def _ground(self) -> dict[str, Any]:
         on_globe = self.atlas.kind == "globe" and not self.tiled
-        x: dict[str, Any] = {"visible": on_globe or self.atlas.kind == "plane", "nticks": 6}
-        x |= {"gridcolor": "#eef1f4"}
+        x: dict[str, Any] = {"visible": on_globe or self.atlas.kind == "plane", "nticks": 5}
+        x |= {"gridcolor": "#eef1f4", "tickangle": 0}
         y = x | {"scaleanchor": "x"}
         if on_globe:
             stretch = 1 / max(0.1, math.cos(math.radians(np.median(self.points[:, 1]))))

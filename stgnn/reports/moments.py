@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from stgnn.forecasting.scores import Backtest
 from stgnn.reports import style
 from stgnn.reports.cards import Card
-from stgnn.reports.subject import Study
+from stgnn.reports.study import Study
 
 MOST_POINTS, WORST = 1500, 7
 WEEKDAYS = list(calendar.day_abbr)
@@ -83,7 +83,8 @@ def _over_time(study: Study, sums: pd.DataFrame, unit: str) -> Card:
 
 def _worst(study: Study, sums: pd.DataFrame) -> Card:
     """One bad afternoon should not fill the list, so moments are at least a horizon apart."""
-    errors, chosen = _mae(sums).dropna(), []
+    errors = _mae(sums).dropna()
+    chosen: list[int] = []
     while len(errors) and len(chosen) < WORST:
         chosen.append(errors.idxmax())
         errors = errors[np.abs(errors.index - chosen[-1]) >= study.horizon]

@@ -15,7 +15,7 @@ from stgnn.features.task import aligned
 from stgnn.reports import style
 from stgnn.reports.cards import Card, Notice, Tile, View
 from stgnn.reports.maps import add_slider
-from stgnn.reports.subject import Focus, Study
+from stgnn.reports.study import Focus, Study
 from stgnn.reports.text import counted, number
 
 HISTORY_HORIZONS, LEAST_HISTORY = 3, 36
@@ -82,10 +82,9 @@ class Outlook:
         return np.arange(0, self.study.horizon, self.stride)
 
     def notices(self) -> list[Notice]:
-        study, (newest, why_not_newer) = self.study, self.study.newest_issue
-        notices = [Notice(why_not_newer, "warning")] * bool(
-            why_not_newer and newest == self.position
-        )
+        study, notices = self.study, []
+        if self.position == study.network.last_reading - study.horizon and study.newest_issue[1]:
+            notices.append(Notice(study.newest_issue[1], "warning"))
         if self.position + 1 < study.first_unseen:
             text = (
                 f"The model learned from the readings up to {study.when(study.first_unseen - 1)}, "
@@ -102,7 +101,8 @@ class Outlook:
         statuses = pd.Series(self.column("status")[:, 0]).value_counts()
         faults = [f"{statuses[it]:,} {it}" for it in STATUS_MEANINGS if it in statuses]
         newest = self.position == study.network.last_reading
-        weekday, _, issued = study.when(self.position).partition(" ")
+        weekday = study.clock(self.position)[0].day_name()
+        issued = study.when(self.position).partition(" ")[2]
         tiles = [Tile("Issue time", issued, weekday + ", the newest reading" * newest)]
         for label, at in [("Highest", point.argmax()), ("Lowest", point.argmin())]:
             sensor, step = divmod(int(at), study.horizon)

@@ -13,8 +13,8 @@ from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
 from stgnn.reports.cards import QUESTIONS, Card, View, templates
+from stgnn.reports.study import Study
 from stgnn.reports.style import CONFIG
-from stgnn.reports.subject import Study
 from stgnn.reports.tiles import tile_origin
 from stgnn.reports.workbook import MEDIA_TYPE, workbook
 

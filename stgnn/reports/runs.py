@@ -14,6 +14,10 @@ from stgnn.reports.text import counted, number
 ALIKE = ["data_fingerprint", "validation_from", "test_from", "horizon"]
 """Runs have comparable scores only if they agree in these."""
 SCORE, CURVE = "best_validation_mae", "validation_mae"
+DESCRIPTION = (
+    "{sensors} sensors (data {data_fingerprint:.6}), horizon {horizon}, "
+    "validation from {validation_from:.16}, test from {test_from:.16}"
+)
 MOST_CURVES = len(style.PALETTE)
 
 
@@ -34,12 +38,8 @@ def contests(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     runs = runs.reindex(columns=runs.columns.union(needed, sort=False)).dropna(
         subset=[SCORE, *ALIKE]
     )
-    name = (
-        "{sensors} sensors (data {data_fingerprint:.6}), horizon {horizon}, "
-        "validation from {validation_from:.16}, test from {test_from:.16}"
-    )
     return {
-        name.format(**group.iloc[0]): group.sort_values(SCORE, kind="stable")
+        DESCRIPTION.format(**group.iloc[0]): group.sort_values(SCORE, kind="stable")
         for _, group in runs.groupby(ALIKE, sort=False)
     }
 
@@ -55,6 +55,12 @@ def view(contest: Contest, model: FittedModel | None, live: View) -> View:
             f"{number(best[SCORE])}, of {counted(len(contest.runs), 'run')} on the same data, "
             "periods and horizon."
         )
+        if len(contest.runs) == 1:
+            summary = "There is one run on this data. stgnn compare trains more to set beside it."
+        if model is not None and contest.own not in contest.runs["run_id"].to_numpy():
+            notices.append(
+                Notice("The chosen model is not among these runs, which may be of other data.")
+            )
         rows.append([_leaderboard(contest, model)])
         charts += _curves(contest)
     elif not contest.trouble:
@@ -87,7 +93,8 @@ def _leaderboard(contest: Contest, model: FittedModel | None) -> Card:
             "coverage": runs["test_coverage"],
         }
     )
-    note = "Ranked on validation, since choosing by the test would flatter the winner."
+    note = DESCRIPTION.format(**runs.iloc[0])
+    note += ". Ranked on validation, since choosing by the test would flatter the winner."
     if model is not None and len(model.task.targets) > 1:
         note += " Validation is in the first target's units, and the test pools the targets."
     return Card("The MLflow runs", note, table=table)
@@ -95,7 +102,8 @@ def _leaderboard(contest: Contest, model: FittedModel | None) -> Card:
 
 def _curves(contest: Contest) -> list[Card]:
     """`auto` has a curve for each stage, and the best of them are drawn."""
-    names, traces = contest.runs.set_index("run_id")["name"], []
+    names = contest.runs.set_index("run_id")["name"]
+    traces: list[go.Scatter] = []
     for run_id, points in contest.curves.items():
         points = points[points["metric"].str.rpartition("/")[2] == CURVE]
         lowest = points.groupby("metric")["value"].min()
@@ -122,9 +130,10 @@ def _curves(contest: Contest) -> list[Card]:
         "Validation MAE",
         height=400,
         showlegend=True,
+        xaxis={"type": "log", "dtick": "D2", "minorloglabels": "complete", "tickangle": 0},
         hoverlabel_namelength=-1,
     )
-    return [Card("Learning curves", "Of the best runs.", chart)]
+    return [Card("Learning curves", "Of the best runs, or of one run's stages.", chart)]
 
 
 def _candidates(board: pd.DataFrame) -> Card:

@@ -11,15 +11,10 @@ from stgnn.errors import some
 from stgnn.reports import style
 from stgnn.reports.cards import Card, Tile, View
 from stgnn.reports.maps import MOST_LINKS, add_slider
-from stgnn.reports.subject import Gaps, Survey
+from stgnn.reports.survey import Gaps, Survey
 from stgnn.reports.text import counted
 
 MOST_ROWS, ROW_HEIGHT, MOST_FINDINGS, MOST_SNAPSHOTS = 40, 18, 12, 8
-SOURCES = {
-    "edges": "From your edge list.",
-    "correlation": "From correlations; training builds its own, on its own period.",
-    "none": "It has no links.",
-}
 
 
 def view(survey: Survey, variable: str, position: int) -> View:
@@ -38,8 +33,8 @@ def view(survey: Survey, variable: str, position: int) -> View:
         tiles=[
             Tile("Missing", f"{facts['missing_share']:.1%}", f"of the readings of {variable}"),
             Tile("Dead sensors", f"{len(dead):,}", "have no readings at all"),
-            Tile("Silent sensors", f"{len(silent):,}", "stopped a day or more before the end"),
-            Tile("Stuck sensors", f"{len(facts['stuck_sensors']):,}", "held one value for a day"),
+            Tile("Silent sensors", f"{len(silent):,}", "stopped long before the end"),
+            Tile("Stuck sensors", f"{len(facts['stuck_sensors']):,}", "held one value for long"),
         ],
         rows=[
             [_missing(survey, gaps, shares)],
@@ -67,7 +62,7 @@ def _missing(survey: Survey, gaps: Gaps, shares: pd.Series) -> Card:
         for row, (name, values) in enumerate(zip(names, missing, strict=True))
     ]
     scale = [[0, "#eef1f4"], [0.001, "#fdf0d9"], *style.FAULTS[1:]]
-    bar = style.colour_bar("Missing", tickformat=".0%")
+    bar = style.colour_bar("Missing", tickformat=".0%", len=0.75)
     chart = style.figure(
         traces,
         survey.time_title,
@@ -75,6 +70,7 @@ def _missing(survey: Survey, gaps: Gaps, shares: pd.Series) -> Card:
         xaxis={"type": "date", "showgrid": False},
         yaxis=style.named_rows(names),
         coloraxis={"colorscale": scale, "cmin": 0, "cmax": 1, "colorbar": bar},
+        coloraxis_showscale=len(names) > 1,
     )
     lacking = int((shares > 0).sum())
     note = "No reading is missing."
@@ -89,7 +85,8 @@ def _graph(survey: Survey, shares: pd.Series, position: int) -> Card:
     """The graph at a position, and with a slider at other times if it changes."""
     maps, positions = survey.maps, _snapshots(survey, position)
     snapshots = [survey.links(it) for it in positions]
-    groups = [maps.links(it, "#7c8b99", 2 * MOST_LINKS // (1 + len(positions))) for it in snapshots]
+    most = 2 * MOST_LINKS // (1 + len(positions))
+    groups = [maps.links(it, "#7c8b99", most) for it in snapshots]
     traces = [
         trace.update(visible=at == position)
         for at, group in zip(positions, groups, strict=True)
@@ -115,10 +112,9 @@ def _graph(survey: Survey, shares: pd.Series, position: int) -> Card:
     ]
     if len(steps) > 1:
         add_slider(chart, "", steps, positions.index(position))
-    built = SOURCES.get(survey.network.builder, "From the coordinates.")
     when = "It changes in time." if len(steps) > 1 else f"{steps[0]['label']}."
-    thinned = " Only the heaviest are drawn." * (len(snapshots[0]) > MOST_LINKS / len(steps))
-    return Card("The graph", f"{built} {when}{thinned} {maps.atlas.note}", chart)
+    thinned = " Only the heaviest are drawn." * (max(map(len, snapshots)) > most)
+    return Card("The graph", f"{survey.graph_source} {when}{thinned} {maps.atlas.note}", chart)
 
 
 def _snapshots(survey: Survey, position: int) -> list[int]:
@@ -127,7 +123,7 @@ def _snapshots(survey: Survey, position: int) -> list[int]:
     if every := network.recipe.rebuild_every:
         starts = np.arange(network.recipe.trailing_steps + every, last + 1, every)
     else:
-        starts = np.unique(np.r_[0, network.grid.ceil(network.timeline.changes).clip(0)])
+        starts = np.unique(np.r_[0, network.grid.ceil(survey.timeline.changes).clip(0)])
         starts = starts[starts <= last]
     others = np.setdiff1d(starts, starts[starts <= position][-1:])
     return sorted({position, *others[:: max(1, -(-len(others) // (MOST_SNAPSHOTS - 1)))].tolist()})

@@ -108,7 +108,13 @@ def colour_bar(title: str, **more: Any) -> dict[str, Any]:
     return {
         "title": {"text": plain(title), "side": "right", "font": {"color": MUTED, "size": 12}},
         "thickness": 10,
+        # Plotly's buttons appear above it.
+        "len": 0.94,
+        "y": 0,
+        "yanchor": "bottom",
+        "ypad": 0,
         "outlinewidth": 0,
+        "tickprefix": " ",
         "tickfont": {"color": MUTED, "size": 11},
         "exponentformat": "none",
         "separatethousands": True,

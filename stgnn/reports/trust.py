@@ -8,7 +8,7 @@ from stgnn.forecasting.intervals import DEFAULT_QUANTILES
 from stgnn.forecasting.scores import MODEL, Backtest
 from stgnn.reports import moments, style
 from stgnn.reports.cards import LISTED, Card, Notice, Tile, View
-from stgnn.reports.subject import Study
+from stgnn.reports.study import Study
 from stgnn.reports.text import cell, counted, number
 
 NOMINAL = DEFAULT_QUANTILES[1] - DEFAULT_QUANTILES[0]

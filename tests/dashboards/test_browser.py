@@ -89,6 +89,8 @@ def test_a_click_shows_the_command_lines_forecast_under_the_sensors_plain_name(v
         _, values = visit.trace(sensor, "Forecast")
         np.testing.assert_allclose(values, expected.get_group(sensor), rtol=1e-5)
         assert visit.plot(sensor).locator(".scatterlayer .js-line").count() >= 4
+        widths = [it.bounding_box()["width"] for it in visit.plot(MAP).locator(".point").all()]
+        assert [name for name, it in zip(NAMES, widths, strict=True) if it > 24] == [sensor]
     assert visit.page.locator("img").count() == 0
 
 

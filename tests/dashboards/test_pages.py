@@ -50,14 +50,19 @@ def test_a_network_gets_the_command_to_train_and_then_its_forecast(network):
     assert "Highest forecast" in text(app.run())
 
 
-def test_a_model_opens_on_its_own_network_and_a_wrong_one_is_explained(network):
+def test_the_model_and_the_network_follow_each_other(network):
     fit(network, "last-value").save("model")
     stgnn.save(awkward_network(), "newer")
     app = start()
     assert app.selectbox("network").value == "my network"
-    assert "The model's time zone is not set" in text(
-        app.selectbox("network").select("newer").run()
-    )
+    assert "stgnn train newer --out model-2" in text(app.selectbox("network").select("newer").run())
+    app.selectbox("model").select("model").run()
+    assert app.selectbox("network").value == "my network"
+
+
+def test_a_model_that_suits_no_network_is_explained(network):
+    fit(awkward_network(), "last-value").save("model")
+    assert "The model's time zone is Asia/Tokyo" in text(start())
 
 
 def test_new_readings_move_the_forecast_on(network):

@@ -54,13 +54,14 @@ def test_an_effect_is_what_forecasting_from_changed_readings_gives(flowing):
 )
 def test_each_covariate_is_hidden_alone(name, label):
     rain, price = np.random.default_rng(1).normal(size=(2, 576, 5))
+    rain[AT], price[AT + 1] = 3, 3
     values = daily_pattern() + 5 * price + 5 * np.roll(rain, 1, axis=0)
     network = network_of(values, chain(5), rain=("past", rain), price=("known", price))
-    model = fit(network, country="NZ", steps=30)
+    model = fit(network, "ridge", country="NZ")
     changed = values_of(network, name)
     changed[:, 2] = mean_of(model, name)
     expected = forecast(model, network) - forecast(model, with_values(network, changed, name))
-    assert abs(expected) > 0.01
+    assert expected > 5
     assert effects(model.fitted, network)[label] == pytest.approx(expected, abs=1e-3)
 
 

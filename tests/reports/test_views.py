@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stgnn.reports import learning, outlook, soundness, subject, trust
+from stgnn.reports import learning, outlook, soundness, trust
 from stgnn.reports.atlas import Atlas
-from stgnn.reports.subject import Focus, Study, Survey
+from stgnn.reports.study import Focus, Study
+from stgnn.reports.survey import Survey
 from stgnn.reports.text import number
 from tests.synthetic import chain, daily_pattern, edge_list, fit, ids, network_of, with_values
 
@@ -90,8 +91,8 @@ def test_the_worst_moment_hour_and_sensor_are_where_the_readings_jumped(network,
 
 def test_a_thinned_period_is_the_newest_and_is_named(network, tested, monkeypatch):
     assert "thinned" not in notices(trust.view(Study(network, tested.fitted), "value"))
-    monkeypatch.setattr(subject, "MOST_SCORED_READINGS", 5 * 100)
-    monkeypatch.setattr(subject, "MOST_SCORED_FORECASTS", 5 * 3 * 25)
+    monkeypatch.setattr("stgnn.reports.study.MOST_SCORED_READINGS", 5 * 100)
+    monkeypatch.setattr("stgnn.reports.study.MOST_SCORED_FORECASTS", 5 * 3 * 25)
     study = Study(network, tested.fitted)
     view = trust.view(study, "value")
     assert "20 issue times (one in 5). The period was thinned" in notices(view)
@@ -147,6 +148,11 @@ def test_the_graph_is_that_of_the_chosen_time(position, links):
         "1 link",
         "2 links",
     ]
+
+
+def test_data_without_links_or_coordinates_is_drawn_on_the_models_graph(tested):
+    links = Study(network_of(daily_pattern()), tested.fitted).links(575)
+    pd.testing.assert_frame_equal(links, chain(5))
 
 
 @pytest.mark.parametrize("count", [30, 700])
