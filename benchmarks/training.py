@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 MODELS = "graph-wavenet", "dcrnn", "gcrn", "stgcn", "st-gcn", "astgcn"
+COLUMNS = "training/s", "peak GB", "of it training", "inference/s"
 BATCH, WINDOW, HORIZON = 64, 12, 12
 TRAINING_SECONDS, INFERENCE_SECONDS, LEAST_CALLS = 4, 1.5, 2
 
@@ -111,14 +112,19 @@ def rate(
     return calls * len(issues) / (time.perf_counter() - began)
 
 
-def measure(make: Callable[..., Contender], *arguments: Any) -> tuple[float, float, float]:
-    """Windows a second in training, the process's peak gigabytes in it, and the inference rate."""
+def peak_gigabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+
+def measure(make: Callable[..., Contender], *arguments: Any) -> tuple[float, ...]:
+    """The figures of `COLUMNS`."""
     train, infer, steps, count = make(*arguments)
     random, first, stop = np.random.default_rng(0), WINDOW + 1, steps - HORIZON
+    before = peak_gigabytes()
     training = rate(train, lambda: random.integers(first, stop, BATCH), TRAINING_SECONDS)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    peak = peak_gigabytes()
     run = np.arange(first, min(first + count, stop))
-    return training, peak, rate(infer, lambda: run, INFERENCE_SECONDS)
+    return training, peak, peak - before, rate(infer, lambda: run, INFERENCE_SECONDS)
 
 
 def apart(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -128,7 +134,7 @@ def apart(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def main(path: str, *names: str) -> None:
     data = apart(arrays, path)
-    print(f"{'':<24}{'training/s':>17}{'peak GB':>17}{'inference/s':>17}")
+    print(" " * 24 + "".join(f"{column:>17}" for column in COLUMNS))
     for name in names or MODELS:
         show(f"{name} dense", baseline := apart(measure, dense, name, *data), baseline)
         for precision in ("float32", "bfloat16"):
