@@ -8,6 +8,10 @@ class StgnnError(Exception):
     """Bad input or settings. The message names the cause and the mend."""
 
 
+class WriteError(StgnnError, OSError):
+    """The disk is full, or may not be written."""
+
+
 def some(names: Iterable[object], limit: int = 5) -> str:
     """The first few names, quoted, and how many more there are."""
     quoted = [f'"{name}"' for name in names]

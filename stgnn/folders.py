@@ -4,25 +4,34 @@ A folder is a manifest and the immutable files that it names. A writer adds file
 replaces the manifest in one rename, and only then deletes what the manifest no longer names.
 """
 
+import errno
 import hashlib
 import json
 import os
 import re
+import shutil
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from glob import escape
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from stgnn.errors import StgnnError
+from stgnn.errors import StgnnError, WriteError
 
 MANIFEST = "stgnn.json"
+SEAL = "manifest_checksum"
 LOCK = ".stgnn.lock"
 LOCK_WAIT_SECONDS = 30
+ABANDONED_SECONDS = 3600
+"""A draft that has not grown for this long was left by a command that was killed."""
 _OWN_FILE = re.compile(r".+\.stgnn-[0-9a-f]{16}(\.\w+)?")
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_NO_RIGHT = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 
 def fresh_name(stem: str, suffix: str) -> str:
@@ -40,12 +49,19 @@ def atomic_file(path: Path) -> Iterator[Path]:
     """Give a path to write to, which replaces `path` only if the block succeeds."""
     if path.is_dir():
         raise StgnnError(f"{path} is a folder. Name a file to write.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(fresh_name(f".{path.stem}", path.suffix))
+    target = path.resolve()  # A link stays one.
+    draft = target.with_name(fresh_name(f".{path.stem}", path.suffix))
+    with _explained(path, _NO_ROOM + _NO_RIGHT):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _delete_abandoned(draft)
+        draft.touch()
     try:
-        yield draft
-        _flush(draft)
-        draft.replace(path)
+        with _explained(path, _NO_ROOM):
+            yield draft
+            _flush(draft)
+            with suppress(OSError):
+                shutil.copymode(target, draft)  # A private file stays private.
+            draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -71,10 +87,12 @@ class FolderFormat:
         manifest = _parse_manifest(folder)
         if manifest["kind"] != self.kind:
             raise StgnnError(f"{folder} holds a {manifest['kind']}, where a {self.kind} is needed.")
-        if manifest["format_version"] > self.version:
+        self._check_version(folder, manifest)
+        # Those of the first release have no checksum.
+        if (checksum := manifest.pop(SEAL, None)) and checksum != _checksum(manifest):
             raise StgnnError(
-                f"{folder} has format version {manifest['format_version']}, and this stgnn reads "
-                f"up to version {self.version}. Upgrade stgnn."
+                f"{folder / MANIFEST} is damaged: it has been edited since it was written. "
+                f"Restore the {self.kind} from a copy, or make it again."
             )
         return manifest
 
@@ -92,33 +110,96 @@ class FolderFormat:
         kind = kind_of(folder)
         if kind not in (None, self.kind):
             raise StgnnError(f"{folder} holds a {kind}, not a {self.kind}. Change --out.")
+        if kind:
+            self._check_version(folder, _parse_manifest(folder))
         names = (path.name for path in folder.iterdir())
         if kind is None and any(name != LOCK and not _OWN_FILE.fullmatch(name) for name in names):
             raise StgnnError(f"{folder} holds files that stgnn did not write. Change --out.")
 
     @contextmanager
     def writing(self, folder: Path) -> Iterator[None]:
+        """Hold the lock. A failure takes away the files that were added and not committed."""
+        with self.locked(folder):
+            before = [path.name for path in folder.iterdir()]
+            try:
+                yield
+            except BaseException:
+                _delete_own_files(folder, but=before + _committed(folder))
+                raise
+
+    @contextmanager
+    def locked(self, folder: Path) -> Iterator[None]:
         """Hold the folder's one writer lock."""
         self.check_target(folder)
-        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / LOCK, timeout=LOCK_WAIT_SECONDS)
         try:
-            with FileLock(folder / LOCK, timeout=LOCK_WAIT_SECONDS):
-                yield
+            with _explained(folder, _NO_ROOM + _NO_RIGHT):
+                folder.mkdir(parents=True, exist_ok=True)
+                lock.acquire()
         except Timeout:
             raise StgnnError(f"Another command is writing {folder}. Try again later.") from None
+        try:
+            with _explained(folder, _NO_ROOM):
+                yield
+        finally:
+            lock.release()
 
     def commit(self, folder: Path, content: dict[str, Any], files: list[str]) -> None:
         """Make `files`, named by `fresh_name`, the folder's state. Call it inside `writing`."""
-        before = _parse_manifest(folder).get("files", []) if kind_of(folder) else []
-        for name in set(files).difference(before):
+        for name in set(files).difference(_committed(folder)):
             _flush(folder / name)
         manifest = {"kind": self.kind, "format_version": self.version, **content, "files": files}
+        manifest[SEAL] = _checksum(manifest)
         with atomic_file(folder / MANIFEST) as draft:
             draft.write_text(json.dumps(manifest, indent=1, allow_nan=False), encoding="utf-8")
-        kept = set(files)
-        for path in folder.iterdir():
-            if _OWN_FILE.fullmatch(path.name) and path.name not in kept:
+        _delete_own_files(folder, but=files)
+
+    def _check_version(self, folder: Path, manifest: dict[str, Any]) -> None:
+        if manifest["format_version"] > self.version:
+            raise StgnnError(
+                f"{folder} has format version {manifest['format_version']}, and this stgnn reads "
+                f"up to version {self.version}. Upgrade stgnn."
+            )
+
+
+@contextmanager
+def _explained(path: Path, codes: tuple[int, ...]) -> Iterator[None]:
+    """The system's own message names no file, or a draft that the user never saw."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in codes:
+            raise
+        mend = "Make room" if error.errno in _NO_ROOM else "Get the permission"
+        raise WriteError(
+            f"Cannot write {path}: {os.strerror(error.errno)}. {mend}, or write somewhere else."
+        ) from error
+
+
+def _delete_abandoned(draft: Path) -> None:
+    """The other drafts of the same file."""
+    with suppress(OSError):
+        for path in draft.parent.glob(escape(draft.name.rpartition(".stgnn-")[0]) + ".stgnn-*"):
+            age = time.time() - path.stat().st_mtime
+            if age > ABANDONED_SECONDS and _OWN_FILE.fullmatch(path.name):
                 path.unlink()
+
+
+def _committed(folder: Path) -> list[str]:
+    files = _parse_manifest(folder).get("files") if kind_of(folder) else None
+    return list(map(str, files)) if isinstance(files, list) else []
+
+
+def _delete_own_files(folder: Path, but: list[str]) -> None:
+    for name in {path.name for path in folder.iterdir()}.difference(but):
+        if _OWN_FILE.fullmatch(name):
+            # A training writes its checkpoints without the lock.
+            (folder / name).unlink(missing_ok=True)
+
+
+def _checksum(manifest: dict[str, Any]) -> str:
+    """Of the values, so that other line endings or indentation do no harm."""
+    return hashlib.sha256(json.dumps(manifest).encode()).hexdigest()[:16]
 
 
 def _parse_manifest(folder: Path) -> dict[str, Any]:
@@ -128,7 +209,7 @@ def _parse_manifest(folder: Path) -> dict[str, Any]:
             "kind": str(manifest["kind"]),
             "format_version": int(manifest["format_version"]),
         }
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, OverflowError) as error:
         raise StgnnError(
             f"{folder / MANIFEST} is damaged ({error}). Restore the folder from a copy, "
             "or delete it and make it again."

@@ -14,10 +14,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from stgnn.errors import StgnnError
-from stgnn.folders import atomic_file
+from stgnn.folders import atomic_file, kind_of
 
 Write = Callable[[pd.DataFrame], None]
 SAMPLE_ROWS = 10_000
+PROBE_BYTES = 2**20
 
 
 @contextmanager
@@ -31,8 +32,12 @@ def table_writer(path: Path | str) -> Iterator[Write]:
 
 
 def check_not_an_input(out: str | PathLike[str] | None, inputs: Iterable[Path]) -> None:
-    if out and Path(out).exists() and any(path.exists() and path.samefile(out) for path in inputs):
-        raise StgnnError(f"{out} is one of the inputs, and would be lost. Change --out.")
+    """An input may be a folder of files, all of which are read."""
+    if not out or not (target := Path(out).resolve()).exists():
+        return
+    for path in filter(Path.exists, inputs):
+        if path.samefile(target) or (target.is_relative_to(path.resolve()) and not kind_of(path)):
+            raise StgnnError(f"{out} is one of the inputs, and would be lost. Change --out.")
 
 
 @contextmanager
@@ -105,7 +110,7 @@ def _repetitive(table: pa.Table) -> list[str]:
 def _netcdf(path: Path) -> Iterator[Write]:
     import netCDF4
 
-    with netCDF4.Dataset(path, "w") as file:
+    with _netcdf_failures(path), netCDF4.Dataset(path, "w") as file:
         rows = file.createDimension("row", None)
 
         def write(frame: pd.DataFrame) -> None:
@@ -127,6 +132,17 @@ def _netcdf(path: Path) -> Iterator[Write]:
                     file[name][start : start + len(values)] = values
 
         yield write
+
+
+@contextmanager
+def _netcdf_failures(path: Path) -> Iterator[None]:
+    """The library hides why it could not write, so a write of our own asks the system."""
+    try:
+        yield
+    except (RuntimeError, PermissionError):
+        with path.open("ab") as file:
+            file.write(bytes(PROBE_BYTES))
+        raise
 
 
 def _netcdf_values(column: pd.Series) -> tuple[np.ndarray, dict[str, str]]:

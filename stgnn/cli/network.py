@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from stgnn.cli.console import Json, print_facts, print_json, results
-from stgnn.errors import some
+from stgnn.errors import StgnnError, some
 
 COLUMNS, TIME, VALUES, FILES, GRAPH = "Columns", "Time", "Values", "File dialect", "Graph"
 Text = str | None
@@ -30,6 +30,9 @@ def ingest(
     edges: Annotated[Path | None, _option(None, "FILE", "An edge list, or a matrix.")] = None,
     append: Annotated[
         bool, _option(None, None, "Add to the network at --out.", "--append")
+    ] = False,
+    replace: Annotated[
+        bool, _option(None, None, "Replace it, even if its history is lost.", "--replace")
     ] = False,
     as_json: Json = False,
     time: Annotated[
@@ -116,9 +119,14 @@ def ingest(
 ) -> None:
     """Read files into a network, and report on its health."""
     options = dict(locals())
-    for name in ("readings", "out", "sensors", "edges", "append", "as_json"):
+    for name in ("readings", "out", "sensors", "edges", "append", "replace", "as_json"):
         del options[name]
-    (_append if append else _create)(readings, out, sensors, edges, options, as_json)
+    if append and replace:
+        raise StgnnError("--append keeps the stored readings, and --replace drops them. Give one.")
+    if append:
+        _append(readings, out, sensors, edges, options, as_json)
+    else:
+        _create(readings, out, sensors, edges, options, as_json, replace)
 
 
 def _create(
@@ -128,6 +136,7 @@ def _create(
     edges: Path | None,
     options: dict[str, Any],
     as_json: bool,
+    replace: bool,
 ) -> None:
     from stgnn.ingest.assembly import read_files
     from stgnn.ingest.health import health_report
@@ -136,7 +145,7 @@ def _create(
     NETWORK_FORMAT.check_target(out)
     network = read_files(readings, sensors, edges, options)
     report = health_report(network)
-    save(network, out)
+    save(network, out, keep_history=not replace)
     _show(out, report, as_json)
 
 

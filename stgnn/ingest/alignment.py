@@ -1,6 +1,6 @@
 """Where the times of a grid lie, once its step is known.
 
-Readings every few hours may keep to the local clock or to UTC, and only a clock change shows which.
+Readings over an hour apart may keep to the local clock or to UTC. Only a clock change shows which.
 """
 
 from dataclasses import replace
@@ -12,14 +12,17 @@ from stgnn.network.grid import DAY, HOUR, TimeGrid
 
 CLEARLY_NEARER = 0.6
 """Irregular readings lie about as far from either grid, and are not to decide by chance."""
+NEARLY_ALL = 0.9
 
 
 def find_grid(step: str, stamps: pd.Series, zone: str | None, *, coarsens: bool) -> TimeGrid:
     """Through the readings' own times if they keep to one or two places in the step, and else
     on the round times of the local clock. `stamps` counts the readings at each time."""
     grid = TimeGrid(stamps.index[0], step, zone)
-    if not has_two_clocks(grid):
+    if not _has_two_clocks(grid):
         return _round_grid(grid) if coarsens else _through(stamps, _round_grid(grid))
+    if grid.is_calendar:
+        return _round_grid(grid) if coarsens else _calendar_grid(grid, stamps)
     # Between clock changes, the two kinds of grid are one.
     offsets = pd.Series(grid.utc_offsets(stamps.index), stamps.index)
     stamps = stamps[offsets == stamps.groupby(offsets).sum().idxmax()]
@@ -33,12 +36,12 @@ def find_grid(step: str, stamps: pd.Series, zone: str | None, *, coarsens: bool)
     return fixed if is_round_in_utc and local.clock_phase else local
 
 
-def has_two_clocks(grid: TimeGrid) -> bool:
-    """Whether a grid of this step on the local clock would differ from one in UTC."""
-    if not grid.timezone or not HOUR < grid.duration < DAY or DAY % grid.duration:
+def may_keep_other_clock(grid: TimeGrid, stamps: pd.Series) -> bool:
+    """Whether the clock of a grid from `find_grid` is a guess, for `proven_clock` to check."""
+    if not _has_two_clocks(grid):
         return False
-    two_years = grid.origin + pd.to_timedelta(np.arange(-12, 13) * 30, "D")
-    return grid.utc_offsets(two_years).nunique() > 1
+    clocks = (grid, grid.on_other_clock())
+    return not grid.is_calendar or all(_share_on(one, stamps) >= NEARLY_ALL for one in clocks)
 
 
 def proven_clock(grid: TimeGrid, stamps: pd.Series) -> TimeGrid | None:
@@ -49,6 +52,28 @@ def proven_clock(grid: TimeGrid, stamps: pd.Series) -> TimeGrid | None:
     if not weights[own != others].any():
         return None
     return other if others @ weights < CLEARLY_NEARER * (own @ weights) else grid
+
+
+def _has_two_clocks(grid: TimeGrid) -> bool:
+    """Whether a grid of this step on the local clock would differ from one in UTC."""
+    divides_day = grid.duration > HOUR and not DAY % grid.duration
+    if not grid.timezone or not (divides_day or grid.is_calendar):
+        return False
+    two_years = grid.origin + pd.to_timedelta(np.arange(-12, 13) * 30, "D")
+    return grid.utc_offsets(two_years).nunique() > 1
+
+
+def _calendar_grid(grid: TimeGrid, stamps: pd.Series) -> TimeGrid:
+    """On the local calendar, unless the readings keep better to that of UTC."""
+    local = _through(stamps, _round_grid(grid))
+    fixed = _through(stamps, _round_grid(replace(grid, timezone=None)))
+    fixed = replace(fixed, timezone=grid.timezone, in_utc=True)
+    share = _share_on(fixed, stamps)
+    return fixed if share >= NEARLY_ALL and share > _share_on(local, stamps) else local
+
+
+def _share_on(grid: TimeGrid, stamps: pd.Series) -> float:
+    return stamps[grid.times(grid.floor(stamps.index)) == stamps.index].sum() / stamps.sum()
 
 
 def _through(stamps: pd.Series, grid: TimeGrid) -> TimeGrid:
@@ -64,7 +89,7 @@ def _through(stamps: pd.Series, grid: TimeGrid) -> TimeGrid:
         phase = months * 31 * DAY + (local - local.to_period("M").to_timestamp())
     common = stamps.groupby(phase.to_numpy()).sum().nlargest(2)
     common = common[common >= 0.1 * stamps.sum()]
-    if common.sum() < 0.9 * stamps.sum():
+    if common.sum() < NEARLY_ALL * stamps.sum():
         return grid
     firsts = [times[(phase == place).argmax()] for place in sorted(common.index)]
     grids = [TimeGrid(first, grid.step, zone) for first in firsts]

@@ -60,7 +60,8 @@ def append(
         context = Context(_source(stored, reading_options), stored)
         companions = Companions(sensors, edges, context)
         new = read_readings(readings, companions, context)
-        stored = replace(stored, grid=replace(stored.grid, clock_phase=new.grid.clock_phase))
+        # The new readings may have shown which clock the grid follows.
+        stored = replace(stored, grid=replace(new.grid, origin=stored.grid.origin))
         ids = stored.sensors.index.union(new.ids)
         table, spare = companions.sensor_tables(ids, new.places)
         changes = Changes(notes=list(dict.fromkeys(context.notes)))
@@ -108,7 +109,8 @@ def _source(stored: SensorNetwork, options: Mapping[str, Any]) -> Source:
         **{**options, **lists, **{n: getattr(before, n) for n in _FIXED}}
     )
     source.needs_offsets &= "timezone" not in options
-    source.origin, source.clock_phase = grid.origin.to_pydatetime(), grid.clock_phase
+    source.origin = grid.origin.to_pydatetime()
+    source.keep_clock(grid)
     source.reading_step = source.reading_step if stored.source else grid.step
     source.shared = [
         str(name) for name, values in stored.dataset.data_vars.items() if values.ndim == 1

@@ -42,6 +42,6 @@ class Context:
         grid = TimeGrid(pd.Timestamp(0), settings.step, settings.timezone)
         grid = replace(grid, origin=grid.parse(settings.start))
         is_local = self.source.clock_phase is not None and not self.source.clock_is_a_guess
-        if is_local and not grid.follows_clock:
+        if self.source.in_utc or (is_local and not grid.follows_clock):
             grid = grid.on_other_clock()
         return lambda steps: grid.times(steps).to_numpy()

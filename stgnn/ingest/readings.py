@@ -54,10 +54,8 @@ def read_readings(given: Inputs, companions: Companions, context: Context) -> Re
     grid, reading_step = _grid(subject, pieces, source, appending=stored is not None)
     first, last = grid.ceil(times[[0, -1]])
     grid, steps = grid.starting_at(first), int(last - first) + 1
-    source.origin, source.clock_phase = (
-        source.origin or grid.origin.to_pydatetime(),
-        grid.clock_phase,
-    )
+    source.origin = source.origin or grid.origin.to_pydatetime()
+    source.keep_clock(grid)
     ids, names = _ids(pieces), sorted({piece.variable for piece in pieces})
     check_size(subject, steps, len(ids), len(names))
 
@@ -136,7 +134,7 @@ def _grid(
     elif step := settings.step or (cadence and cadence.step):
         coarsens = bool(cadence and cadence.duration < cadences.duration_of(step))
         grid = alignment.find_grid(step, stamps, settings.timezone, coarsens=coarsens)
-        source.clock_is_a_guess = alignment.has_two_clocks(grid) and not coarsens
+        source.clock_is_a_guess = not coarsens and alignment.may_keep_other_clock(grid, stamps)
         grid = _on_proven_clock(grid, stamps, source)
         source.settings = settings.changed(step=grid.step)
         if cadence and (cadence.regular or not coarsens):

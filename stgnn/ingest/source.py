@@ -21,7 +21,8 @@ class Source(BaseModel):
     origin: NaiveDatetime | None = None
     """A time on the grid."""
     clock_phase: timedelta | None = None
-    """As in `TimeGrid`."""
+    in_utc: bool = False
+    """Both as in `TimeGrid`."""
     clock_is_a_guess: bool = False
     """No reading has shown yet whether the grid follows the local clock or UTC."""
     reading_step: str | None = None
@@ -58,7 +59,10 @@ class Source(BaseModel):
         step, zone = self.settings.step, self.settings.timezone
         if self.origin is None or step is None:
             return None
-        return TimeGrid(pd.Timestamp(self.origin), step, zone, self.clock_phase)
+        return TimeGrid(pd.Timestamp(self.origin), step, zone, self.clock_phase, self.in_utc)
+
+    def keep_clock(self, grid: TimeGrid) -> None:
+        self.clock_phase, self.in_utc = grid.clock_phase, grid.in_utc
 
     def as_json(self) -> dict[str, Any]:
         exclude = {"settings": NOT_REMEMBERED}

@@ -50,7 +50,7 @@ class PartsFormat(FolderFormat):
     @contextmanager
     def writing(self, folder: Path) -> Iterator[None]:
         """Hold the folder's one writer lock, with an empty folder of drafts."""
-        with super().writing(folder):
+        with self.locked(folder):
             self.check_target(folder)
             shutil.rmtree(folder / DRAFTS, ignore_errors=True)
             (folder / DRAFTS).mkdir(exist_ok=True)

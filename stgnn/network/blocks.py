@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.lib import format as npy
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
@@ -30,7 +31,6 @@ class Files:
     def __init__(self, folder: Path, checksums: dict[str, int]) -> None:
         self.folder = folder.absolute()
         self.checksums = dict(checksums)
-        self.added: list[str] = []
         self._pinned: dict[str, np.ndarray] = {}
         self._large = False
         self._verified: set[str] = set()
@@ -64,7 +64,10 @@ class Files:
     def add_block(self, values: np.ndarray) -> str:
         values = np.ascontiguousarray(values, dtype="<f8")
         name = self._reserve("block", ".npy", values.data)
-        np.save(self.folder / name, values, allow_pickle=False)
+        # `np.save` does not say why a write failed.
+        with (self.folder / name).open("wb") as file:
+            npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(values))
+            file.write(values.data)
         return name
 
     def add_table(self, stem: str, table: pd.DataFrame) -> str:
@@ -76,7 +79,6 @@ class Files:
     def _reserve(self, stem: str, suffix: str, content: bytes | memoryview) -> str:
         name = fresh_name(stem, suffix)
         self.checksums[name] = zlib.crc32(content)
-        self.added.append(name)
         return name
 
     def _map(self, name: str) -> np.ndarray:

@@ -23,8 +23,8 @@ class TimeGrid:
 
     Times are naive: UTC where the grid has a zone, and as the user wrote them where it has none.
     `step` is a duration ("5min", "1h"), or days ("1D", "7D") or months ("1MS", "1ME" for month
-    ends), which follow the local calendar over clock changes. A shorter step is fixed in UTC,
-    unless the grid has a `clock_phase`.
+    ends), which follow the local calendar over clock changes unless they are `in_utc`. A shorter
+    step is fixed in UTC, unless the grid has a `clock_phase`.
     """
 
     origin: pd.Timestamp
@@ -33,11 +33,18 @@ class TimeGrid:
     clock_phase: timedelta | None = None
     """How long after local midnight a day's first time is. Days and months have one only if
     their origin is a time that the clocks skipped, and so cannot show it."""
+    in_utc: bool = False
+    """Whether days and months are those of UTC."""
 
     @property
     def follows_clock(self) -> bool:
         """Whether the local times of day stay the same over a clock change."""
-        return self.clock_phase is not None or bool(self.months) or not self.duration % DAY
+        return self.clock_phase is not None or (self.is_calendar and not self.in_utc)
+
+    @property
+    def is_calendar(self) -> bool:
+        """Whether a step is whole days or months."""
+        return bool(self.months) or not self.duration % DAY
 
     @cached_property
     def months(self) -> int:
@@ -59,6 +66,8 @@ class TimeGrid:
 
     def on_other_clock(self) -> "TimeGrid":
         """Through the same origin: on the local clock if this grid is in UTC, and the reverse."""
+        if self.is_calendar:
+            return replace(self, clock_phase=None, in_utc=not self.in_utc)
         if self.clock_phase is not None:
             return replace(self, clock_phase=None)
         local = self.wall_clock([self.origin])[0]
@@ -67,6 +76,8 @@ class TimeGrid:
     def times(self, positions: ArrayLike) -> pd.DatetimeIndex:
         """The time at each position."""
         steps = np.atleast_1d(np.asarray(positions, dtype=np.int64))
+        if self.in_utc:
+            return TimeGrid(self.origin, self.step).times(steps)
         if not self.follows_clock:
             return _index(self.origin.to_datetime64() + steps * self.duration.to_timedelta64())
         first = self.wall_clock([self.origin])[0]

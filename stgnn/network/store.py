@@ -17,7 +17,7 @@ from stgnn.folders import MANIFEST, FolderFormat
 from stgnn.graphs.recipe import GraphRecipe
 from stgnn.network.blocks import BlockArray, FileGoneError, Files, block_spans, damaged
 from stgnn.network.dataset import held_tables, make_dataset, notes_of
-from stgnn.network.grid import TimeGrid
+from stgnn.network.grid import DAY, TimeGrid
 from stgnn.network.network import Role, SensorNetwork
 
 NETWORK_FORMAT = FolderFormat("network", 2)
@@ -41,6 +41,7 @@ class Manifest(BaseModel):
     step: str
     timezone: str | None
     clock_phase: timedelta | None = None
+    in_utc: bool = False
     start: int
     stop: int
     block_steps: PositiveInt
@@ -53,7 +54,8 @@ class Manifest(BaseModel):
 
     @property
     def grid(self) -> TimeGrid:
-        return TimeGrid(pd.Timestamp(self.origin), self.step, self.timezone, self.clock_phase)
+        origin = pd.Timestamp(self.origin)
+        return TimeGrid(origin, self.step, self.timezone, self.clock_phase, self.in_utc)
 
     @property
     def blocks(self) -> list[str]:
@@ -71,8 +73,11 @@ def open_network(folder: Path | str) -> SensorNetwork:
     return _open(Path(folder))
 
 
-def save(network: SensorNetwork, folder: Path | str) -> None:
-    """Store a network, in place of any that the folder holds."""
+def save(network: SensorNetwork, folder: Path | str, *, keep_history: bool = False) -> None:
+    """Store a network, in place of any that the folder holds.
+
+    `keep_history` refuses readings that look meant to be appended to those that are there.
+    """
     folder, grid = Path(folder), network.grid
     empty = Manifest(
         origin=grid.origin.to_pydatetime(),
@@ -89,6 +94,11 @@ def save(network: SensorNetwork, folder: Path | str) -> None:
         notes=[],
     )
     with NETWORK_FORMAT.writing(folder):
+        if keep_history and (lost := _history_lost(network, folder)):
+            raise StgnnError(
+                f"{folder} holds earlier readings of these sensors, from {lost}, which would be "
+                "lost. Add the new ones with --append, or start again from them with --replace."
+            )
         _write(folder, empty, network, network.sensors)
 
 
@@ -99,6 +109,20 @@ def amend(folder: Path, patch: SensorNetwork, sensors: pd.DataFrame) -> None:
     notes replace the stored ones, as does `sensors`, which lists the old sensors and the new.
     """
     _write(folder, _read_manifest(folder), patch, sensors)
+
+
+def _history_lost(new: SensorNetwork, folder: Path) -> str | None:
+    """The first stored time, if `new` is of the same sensors, and both starts and ends later."""
+    try:
+        old = open_network(folder)
+        before, after = (it.grid.times([0, it.last_reading]) for it in (old, new))
+    except StgnnError:
+        return None  # There is no network, or a damaged one that is being made again.
+    # The same files move a little when they are read at another step or in another zone.
+    slack = int(old.grid.timezone != new.grid.timezone) * DAY
+    slack += int(old.grid.step != new.grid.step) * max(old.grid.duration, new.grid.duration)
+    same_sensors = new.sensors.index.isin(old.sensors.index).mean() > 0.5
+    return old.grid.label(0) if same_sensors and (after > before + slack).all() else None
 
 
 def _read_manifest(folder: Path) -> Manifest:
@@ -146,26 +170,20 @@ def _open(folder: Path) -> SensorNetwork:
 
 def _write(folder: Path, manifest: Manifest, patch: SensorNetwork, sensors: pd.DataFrame) -> None:
     files = Files(folder, manifest.checksums)
-    manifest.clock_phase = patch.grid.clock_phase
-    try:
-        order = _write_tables(files, manifest, patch, sensors)
-        start = int(manifest.grid.floor([patch.grid.origin])[0])
-        columns = order.get_indexer(patch.sensors.index)
-        for name in patch.dataset.data_vars:
-            _write_variable(
-                files, manifest, str(name), patch.dataset.variables[name], start, columns
-            )
-    except (OSError, StgnnError):
-        for name in files.added:
-            (folder / name).unlink(missing_ok=True)
-        raise
+    manifest.clock_phase, manifest.in_utc = patch.grid.clock_phase, patch.grid.in_utc
+    order = _write_tables(files, manifest, patch, sensors)
+    start = int(manifest.grid.floor([patch.grid.origin])[0])
+    columns = order.get_indexer(patch.sensors.index)
+    for name in patch.dataset.data_vars:
+        _write_variable(files, manifest, str(name), patch.dataset.variables[name], start, columns)
     manifest.start = min(manifest.start, start)
     manifest.stop = max(manifest.stop, start + patch.steps)
     manifest.recipe, manifest.source, manifest.notes = patch.recipe, patch.source, notes_of(patch)
     names = [*manifest.tables.values(), *manifest.blocks]
     manifest.checksums = {name: files.checksums[name] for name in names}
-    # Version 2 only adds the phase, without which an older stgnn would misplace the readings.
-    needed = replace(NETWORK_FORMAT, version=1 if manifest.clock_phase is None else 2)
+    # Version 2 only adds the clock, without which an older stgnn would misplace the readings.
+    has_clock = manifest.clock_phase is not None or manifest.in_utc
+    needed = replace(NETWORK_FORMAT, version=2 if has_clock else 1)
     needed.commit(folder, manifest.model_dump(mode="json"), names)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from stgnn.api.forecaster import Forecaster
 from stgnn.folders import MANIFEST
 from stgnn.ingest.append import append
 from stgnn.ingest.read import read, read_like
@@ -128,3 +129,35 @@ def test_days_that_begin_at_a_skipped_midnight_go_back_to_midnight(first, tmp_pa
     stored = open_network(tmp_path)
     assert times(stored)[-1] == "2024-09-12 00:00:00-03:00"
     assert times(read_like(hours, stored.source)) == times(stored)
+
+
+@pytest.mark.parametrize("clock", CLOCKS)
+@pytest.mark.parametrize("step", ["1D", "7D", "MS"])
+@pytest.mark.parametrize("zone", [ZONE, "America/New_York", "Australia/Adelaide"])
+@pytest.mark.parametrize("start", ["2024-01-01 00:00", "2024-07-01 22:30"])
+def test_days_weeks_and_months_keep_their_true_times(clock, step, zone, start, tmp_path):
+    frame = readings(clock, step, start, "2025-06-01", zone)
+    save(read(frame, timezone=zone), tmp_path)
+    stored = open_network(tmp_path)
+    assert_true_times(stored, frame)
+    assert_true_times(read_like(frame[-3:], stored.source), frame[-3:])
+    version = json.loads((tmp_path / MANIFEST).read_text())["format_version"]
+    assert version == 1 + stored.grid.in_utc
+    assert clock == "utc" or version == 1
+
+
+@pytest.mark.parametrize("clock", CLOCKS)
+def test_days_of_one_season_leave_the_clock_to_the_first_that_shows_it(clock, tmp_path):
+    frame = readings(clock, "1D", "2024-03-01 06:00")
+    save(read(frame[:30]), tmp_path)
+    for part in (frame[30:31], frame[31:-2]):
+        append(tmp_path, part)
+    append(tmp_path, frame[-2:].reset_index(drop=True), start=frame.index[-2])
+    assert_true_times(open_network(tmp_path), frame)
+
+
+def test_a_model_of_utc_days_that_ends_in_a_repeated_hour_knows_its_last_day(tmp_path):
+    frame = readings("utc", "1D", "2024-06-01 01:00")
+    fit(read(frame[:"2024-10-27"]), "ridge").save(tmp_path / "model")
+    model = Forecaster.load(tmp_path / "model")
+    assert model.backtest(frame).start == "2024-10-28 02:00:00+01:00"

@@ -13,7 +13,7 @@ from tests.ingest.helpers import values, wide
 
 def test_the_command_and_python_offer_every_setting():
     settings = {*ReadSettings.model_fields, *GraphRecipe.model_fields} ^ {"builder", "graph"}
-    files = {"readings", "out", "sensors", "edges", "append", "as_json"}
+    files = {"readings", "out", "sensors", "edges", "append", "replace", "as_json"}
     assert set(Options.__annotations__) == settings
     assert set(inspect.signature(commands.ingest).parameters) == settings | files
 

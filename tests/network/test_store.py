@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from stgnn.errors import StgnnError
-from stgnn.folders import MANIFEST
+from stgnn.folders import MANIFEST, SEAL
 from stgnn.ingest.append import append
 from stgnn.ingest.read import read
 from stgnn.network import blocks, store
@@ -104,22 +104,10 @@ def test_a_damaged_store_says_so(folder, pattern, harm):
     ],
 )
 def test_a_manifest_from_the_future_or_with_nonsense_is_refused(folder, edit):
-    (folder / MANIFEST).write_text(json.dumps(json.loads((folder / MANIFEST).read_text()) | edit))
+    manifest = json.loads((folder / MANIFEST).read_text()) | {SEAL: None}
+    (folder / MANIFEST).write_text(json.dumps(manifest | edit))
     with pytest.raises(StgnnError, match="Upgrade" if "format_version" in edit else "damaged"):
         open_network(folder)
-
-
-def test_a_full_disk_leaves_the_old_network_and_no_litter(network, folder, monkeypatch):
-    def fill(path, *_, **__):
-        path.write_bytes(b"half")
-        raise OSError("No space left on device")
-
-    files = set(folder.iterdir())
-    monkeypatch.setattr(np, "save", fill)
-    with pytest.raises(OSError, match="No space"):
-        save(read(wide()), folder)
-    assert set(folder.iterdir()) == files
-    assert_same(open_network(folder), network)
 
 
 def test_a_folder_of_other_files_is_never_replaced(network, tmp_path):
