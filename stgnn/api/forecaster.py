@@ -25,7 +25,7 @@ from stgnn.forecasting.scores import Backtest
 from stgnn.ingest.read import read, read_like
 from stgnn.network.grid import Time
 from stgnn.network.network import SensorNetwork
-from stgnn.tables import table_writer
+from stgnn.tables import check_not_an_input, table_writer
 from stgnn.tracking.history import run_of
 from stgnn.tracking.runs import Run
 from stgnn.tracking.sources import ModelSource, is_uri, locate
@@ -165,6 +165,7 @@ class Forecaster:
 
         `out` streams the forecasts to a file, and `forecasts` keeps them in the result.
         """
+        check_not_an_input(out, input_paths(data))
         parts: list[pd.DataFrame] = []
         with ExitStack() as stack:
             sinks = [parts.append] if forecasts else []
@@ -248,6 +249,14 @@ def check_model_target(out: File | None) -> None:
 
 def as_network(data: Data) -> SensorNetwork:
     return data if isinstance(data, SensorNetwork) else read(data)
+
+
+def listed(data: Data) -> list[Any]:
+    return list(data) if isinstance(data, list | tuple) else [data]
+
+
+def input_paths(data: Data) -> list[Path]:
+    return [Path(given) for given in listed(data) if isinstance(given, str | PathLike)]
 
 
 def _plain(table: pd.DataFrame) -> pd.DataFrame:

@@ -81,9 +81,7 @@ def backtest(
 ) -> None:
     """Score a forecast from every unseen step, beside baselines."""
     from stgnn.api.forecaster import Forecaster
-    from stgnn.tables import check_not_an_input
 
-    check_not_an_input(out, data)
     result = Forecaster.load(model).backtest(
         data, start=start, end=end, out=out, quantiles=quantile, batch_size=batch_size
     )

@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from pydantic import Field, PositiveInt
 
 from stgnn.errors import StgnnError, some
 from stgnn.features.seasons import Season
@@ -16,15 +17,15 @@ from stgnn.settings import Settings
 class Task(Settings):
     """The sensors, variables and steps that a model is made for."""
 
-    sensors: tuple[str, ...]
-    targets: tuple[str, ...]
+    sensors: tuple[str, ...] = Field(min_length=1)
+    targets: tuple[str, ...] = Field(min_length=1)
     past: tuple[str, ...] = ()
     known: tuple[str, ...] = ()
     step: str
     timezone: str | None = None
     country: str | None = None
-    window: int
-    horizon: int
+    window: PositiveInt
+    horizon: PositiveInt
     seasons: tuple[Season, ...] = ()
 
     @property

@@ -107,7 +107,8 @@ class FittedModel:
 
     @property
     def trained_until(self) -> str:
-        return TimeGrid(self.experience.until, self.task.step, self.task.timezone).label(0)
+        # On a grid of days, a time that the clocks repeat would become the first of the two.
+        return TimeGrid(self.experience.until, "1s", self.task.timezone).label(0)
 
     def learned_edges(self, neighbours: int) -> pd.DataFrame:
         """The heaviest links into each sensor of the learned graph, as an edge list."""

@@ -1,5 +1,6 @@
 """The model folder: a JSON manifest and safetensors files. Opening one runs no code from it."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from stgnn.features.task import Task
 from stgnn.folders import FolderFormat, atomic_file, content_name
 from stgnn.forecasting.fitted import Experience, FittedModel, Member
 from stgnn.forecasting.intervals import Calibration
+from stgnn.forecasting.plan import Request
 from stgnn.forecasting.scores import Backtest
 from stgnn.graphs.recipe import GraphRecipe
 from stgnn.models import MODELS
@@ -25,6 +27,14 @@ MODEL_FORMAT = FolderFormat("model", 2)
 SETTINGS_OF_FORMAT = {1: {"surprise": False}}
 ENDS = ("source", "target")
 TIMES = ("valid_from", "valid_to", "installed", "retired")
+SIGNS_OF_DAMAGE = (
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    RuntimeError,
+    FileNotFoundError,
+)
 
 
 def save(model: FittedModel, folder: Path) -> None:
@@ -52,8 +62,8 @@ def save(model: FittedModel, folder: Path) -> None:
 def load(folder: Path) -> FittedModel:
     manifest = MODEL_FORMAT.read(folder)
     try:
-        return _load(folder, manifest)
-    except (KeyError, TypeError, ValueError, RuntimeError, FileNotFoundError) as error:
+        return _checked(_load(folder, manifest))
+    except SIGNS_OF_DAMAGE as error:
         if MODEL_FORMAT.read(folder) != manifest:
             return load(folder)  # It was replaced meanwhile.
         cause = f"{type(error).__name__}: {str(error).splitlines()[0]}"
@@ -81,6 +91,17 @@ def _load(folder: Path, manifest: dict[str, Any]) -> FittedModel:
         training=manifest["training"],
         held_out=manifest["held_out"] and _backtest(manifest["held_out"]),
     )
+
+
+def _checked(model: FittedModel) -> FittedModel:
+    """A manifest of format 1 has no checksum to show an edit, so its parts must at least agree."""
+    task, fitted = model.task, (len(model.experience.seen), *model.calibration.offset.shape[1:])
+    if fitted != (len(task.sensors), task.horizon, len(task.targets)):
+        raise ValueError("its sensors, horizon or targets are not those of its files")
+    if not math.isclose(sum(member.weight for member in model.members), 1):
+        raise ValueError("its members' weights do not add up to 1")
+    Request.of(model)
+    return model
 
 
 def _members(manifest: dict[str, Any]) -> list[dict[str, Any]]:

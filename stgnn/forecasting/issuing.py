@@ -1,5 +1,6 @@
 """Issuing forecasts. One forecast and a whole backtest take this same path."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from stgnn.errors import StgnnError
+from stgnn.errors import StgnnError, some
 from stgnn.features.task import aligned
 from stgnn.features.windows import in_batches, windows_at_once
 from stgnn.forecasting.feedback import Feedback
@@ -16,6 +17,8 @@ from stgnn.forecasting.intervals import DEFAULT_QUANTILES
 from stgnn.forecasting.recent import Recent
 from stgnn.network.grid import Time
 from stgnn.network.network import SensorNetwork
+
+log = logging.getLogger(__name__)
 
 STATUSES = ["ok", "short_history", "stale", "new_sensor"]
 READINGS_PER_SPAN, LEAST_STEPS_PER_SPAN = 2_000_000, 256
@@ -35,6 +38,7 @@ def forecast(
             f"{grid.label(0)} to {grid.label(network.last_reading)}. Change --at."
         )
     check_known_ahead(model, network, position)
+    _note_silent_inputs(model, network, position)
     return next(issue(model, network, range(position, position + 1), levels)).table()
 
 
@@ -161,6 +165,18 @@ class Forecasts:
             "status": pd.Categorical.from_codes(column(status.astype(np.int8)), STATUSES),
         }
         return pd.DataFrame(columns | ({"actual": column(self.actual)} if with_actual else {}))
+
+
+def _note_silent_inputs(model: FittedModel, network: SensorNetwork, position: int) -> None:
+    """A status tells only of the targets, and the feed of an input can stop on its own."""
+    task = model.task
+    rows = aligned(network, task.ids, task.past, position + 1 - task.window, position + 1)
+    if len(silent := np.array(task.past)[np.isnan(rows).all(axis=(0, 1))]):
+        log.warning(
+            "There is no value of %s in the last %d steps, so the forecast may be worse.",
+            some(silent),
+            task.window,
+        )
 
 
 def check_known_ahead(model: FittedModel, network: SensorNetwork, position: int) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from pandas.util import hash_pandas_object
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from stgnn.errors import StgnnError, some
@@ -98,7 +99,7 @@ class Plan:
     """Whether the model goes on to the newest data after it has been scored."""
     drift: np.ndarray = field(repr=False)
     digest: str
-    """Of the task and a sample of its readings."""
+    """Of the task, the graph and a sample of the readings."""
     parent: FittedModel | None = field(default=None, repr=False)
     """The model to start from."""
     rival: FittedModel | None = field(default=None, repr=False)
@@ -125,6 +126,12 @@ class Plan:
         )
         horizon = request.horizon or usual_horizon(grid, usable)
         unseen = parent.first_unseen(grid) if parent else 0
+        if parent and end < unseen:
+            raise StgnnError(
+                f"The model given with --from was trained until {parent.trained_until}, and these "
+                f"readings end before that, at {grid.label(end - 1)}. Give newer readings, or "
+                "train without --from."
+            )
         if parent and test_start is not None and test_start < unseen:
             raise StgnnError(
                 f"The model given with --from was trained until {parent.trained_until}, so it "
@@ -153,20 +160,9 @@ class Plan:
             seconds = min(MOST_BUDGET, max(LEAST_BUDGET, seconds))
             limits = Limits(time_limit=seconds * (WARM_START_SHARE if parent else 1))
         drift = level_drift(readings, task)
-        digest = hashlib.sha256(task.model_dump_json().encode() + readings.tobytes()).hexdigest()
-        refreshes = test_from is None
+        digest, refreshes = _digest(network, task, readings), test_from is None
         return cls(
-            request,
-            settings,
-            task,
-            grid,
-            split,
-            limits,
-            refreshes,
-            drift,
-            digest[:16],
-            parent,
-            rival,
+            request, settings, task, grid, split, limits, refreshes, drift, digest, parent, rival
         )
 
     @property
@@ -181,7 +177,13 @@ class Plan:
     def identity(self) -> dict[str, Any]:
         """What an interrupted training must share with the one that resumes it."""
         facts = {name: it for name, it in self.facts().items() if name != "time_limit"}
-        return facts | {"readings until": self.grid.label(self.split.end - 1), "data": self.digest}
+        return facts | {
+            "readings until": self.grid.label(self.split.end - 1),
+            # Stages are known by name, so weights that saw the test must not pass for others.
+            "catching up to": [self.grid.label(stop - 1) for stop in self.catch_ups],
+            "data": self.digest,
+            "the members": self.parent and [member.name for member in self.parent.members],
+        }
 
     def with_changes(self, changes: dict[str, Any]) -> "Plan":
         """The same task and split, with other settings."""
@@ -215,6 +217,15 @@ class Plan:
             "Window {window} and horizon {horizon}, in steps of {step}. "
             "Validation from {validation_from}, test from {test_from}."
         ).format(**self.facts(), limits=" and ".join(limits))
+
+
+def _digest(network: SensorNetwork, task: Task, readings: np.ndarray) -> str:
+    digest = hashlib.sha256((task.model_dump_json() + network.recipe.model_dump_json()).encode())
+    for table in (network.sensors, network.edges):
+        if table is not None:
+            digest.update(hash_pandas_object(table).to_numpy())
+    digest.update(readings.tobytes())
+    return digest.hexdigest()[:16]
 
 
 def _task(

@@ -57,9 +57,12 @@ def _transplanted(old: NeuralModel, fresh: Model, seen: np.ndarray) -> Model:
     tensors, axes = model.tensors(), _sensor_axes(old)
     for name, tensor in old.tensors().items():
         for axis in axes[name]:
-            mean = tensor.mean(dim=axis, keepdim=True)
+            if tensor.is_floating_point():
+                new = tensor.mean(dim=axis, keepdim=True)
+            else:  # Numbers of regions, which are cut again if a sensor has none.
+                new = torch.full_like(tensor.narrow(axis, 0, 1), -1)
             rows = torch.from_numpy(positions % (len(seen) + 1))
-            tensor = torch.cat([tensor, mean], dim=axis).index_select(axis, rows)
+            tensor = torch.cat([tensor, new], dim=axis).index_select(axis, rows)
         if tensor.shape == tensors[name].shape:
             tensors[name] = tensor
     model.restore(tensors | _link_weights(old, model, positions))

@@ -11,14 +11,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stgnn.api.forecaster import Data, File, Forecaster
+from stgnn.api.forecaster import Data, File, Forecaster, input_paths, listed
 from stgnn.errors import StgnnError
 from stgnn.features.task import Task
 from stgnn.forecasting.intervals import checked_quantiles
 from stgnn.jobs.batch_tasks import Input, Job, Part
 from stgnn.jobs.cluster import Runner, runner
 from stgnn.jobs.fingerprints import digest
-from stgnn.jobs.identity import Identity, as_forecaster, input_paths, listed
+from stgnn.jobs.identity import Identity, as_forecaster
 from stgnn.jobs.parts import BATCH_FORMAT, check_outside, draft_path
 from stgnn.network.grid import Time
 from stgnn.network.store import save

@@ -1,15 +1,14 @@
 """Which model made a row, and from what."""
 
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from stgnn.api.forecaster import Data, File, Forecaster
+from stgnn.api.forecaster import File, Forecaster
 from stgnn.forecasting.folder import save
 from stgnn.tracking.sources import model_fingerprint
 
@@ -44,11 +43,3 @@ class Identity:
 
 def as_forecaster(model: Forecaster | File) -> Forecaster:
     return model if isinstance(model, Forecaster) else Forecaster.load(model)
-
-
-def listed(data: Data) -> list[Any]:
-    return list(data) if isinstance(data, list | tuple) else [data]
-
-
-def input_paths(data: Data) -> list[Path]:
-    return [Path(given) for given in listed(data) if isinstance(given, str | PathLike)]

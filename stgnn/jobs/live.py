@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from stgnn.api.forecaster import Data, File, Forecaster
+from stgnn.api.forecaster import Data, File, Forecaster, input_paths
 from stgnn.errors import StgnnError
 from stgnn.forecasting.intervals import checked_quantiles
 from stgnn.jobs.archive import add
 from stgnn.jobs.freshness import Duration, Freshness
-from stgnn.jobs.identity import Identity, as_forecaster, input_paths
+from stgnn.jobs.identity import Identity, as_forecaster
 from stgnn.jobs.parts import check_outside
 from stgnn.network.grid import Time
 from stgnn.tables import check_not_an_input, table_writer

@@ -3,6 +3,7 @@
 import json
 import logging
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -50,10 +51,13 @@ class Checkpoint:
             return 0
         try:
             with safe_open(self.path, "pt") as file:
-                kept = json.loads(file.metadata()["training"])
+                metadata = file.metadata() or {}
                 tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-        except SafetensorError:
+            if metadata["checksum"] != _checksum(metadata["training"], tensors):
+                raise ValueError
+        except (SafetensorError, KeyError, ValueError):
             raise StgnnError(f"{self.path} is damaged. Train without --resume.") from None
+        kept = json.loads(metadata["training"])
         for name, now in self.plan.items():
             if (before := kept["plan"].get(name)) != now:
                 raise StgnnError(
@@ -78,9 +82,11 @@ class Checkpoint:
         stages = {stage: (it.facts, it.finished) for stage, it in self.records.items()}
         kept = {"plan": self.plan, "seconds": time.monotonic() - self.started, "stages": stages}
         tensors = grouped(**{stage: it.tensors for stage, it in self.records.items()})
+        text = json.dumps(kept)
+        content = save(tensors, {"training": text, "checksum": _checksum(text, tensors)})
         try:
             with atomic_file(self.path) as draft:
-                draft.write_bytes(save(tensors, {"training": json.dumps(kept)}))
+                draft.write_bytes(content)
         except OSError as error:
             log.warning("Training goes on without a checkpoint: %s", error)
             self.path = None
@@ -96,3 +102,10 @@ class Checkpoint:
                 with suppress(OSError):
                     self.path.parent.rmdir()
             raise
+
+
+def _checksum(text: str, tensors: dict[str, Tensor]) -> str:
+    checksum = zlib.crc32(text.encode())
+    for _, tensor in sorted(tensors.items()):
+        checksum = zlib.crc32(tensor.numpy(force=True).tobytes(), checksum)
+    return str(checksum)

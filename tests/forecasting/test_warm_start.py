@@ -69,6 +69,17 @@ def test_each_link_keeps_its_importance_when_sensors_come_and_go():
     assert after[name][-1].abs() < 1e-6
 
 
+def test_a_new_sensor_gets_a_region_of_the_learned_graph():
+    new = warm(fit(EARLIER, steps=2, region=3), LATER)
+    assert inner(new).adaptive.regions.min() >= 0
+    assert np.isfinite(new.forecast(LATER)["forecast"]).all()
+
+
+def test_readings_that_end_before_its_parents_cannot_make_a_model_forget_what_it_saw(parent):
+    with pytest.raises(stgnn.StgnnError, match="end before that"):
+        warm(parent, EARLIER.before(400))
+
+
 def test_a_warm_start_beats_the_same_steps_from_nothing(parent):
     test_from = "2024-03-28"
     warmed = warm(parent, LATER, 10, test_from).backtest(LATER).mae

@@ -79,7 +79,13 @@ def test_ctrl_c_does_not_replace_a_finished_model(tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "named"),
-    [({"seed": 1}, "had seed 0"), ({"network": network_of(daily_pattern(seed=1))}, "had data")],
+    [
+        ({"seed": 1}, "had seed 0"),
+        ({"network": network_of(daily_pattern(seed=1), chain(5))}, "had data"),
+        ({"network": network_of(daily_pattern(), chain(4))}, "had data"),
+        # The default split, but with a test period that the weights may not have seen.
+        ({"test_from": "2024-03-21 10:00"}, "had catching up to"),
+    ],
 )
 def test_resuming_another_training_is_refused_and_loses_nothing(tmp_path, change, named):
     with pytest.raises(PowerCutError):
