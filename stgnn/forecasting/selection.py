@@ -35,6 +35,8 @@ ALIKE = 1.015
 """Validation cannot rank finals this close, and their mean is better than any one of them."""
 BLEND_ROUNDS, WORTH_A_MEMBER = 8, 0.003
 CLEAR_GAIN, STRETCHES = 0.005, 10
+LEAST_STEPS_TO_JUDGE = 200
+"""Before that, a network that trails the baselines says nothing of its graph."""
 
 
 @dataclass(frozen=True)
@@ -157,6 +159,10 @@ class _Contest:
         if TWIN not in trials or not trials[TWIN].error:
             return {}
         linked, twin = trials[LEADING_MODEL], trials[TWIN]
+        naive = min(trials[name].error for name in FREE if name in trials)
+        learning = linked.steps < LEAST_STEPS_TO_JUDGE and min(linked.error, twin.error) > naive
+        if learning or twin.steps < 0.9 * linked.steps:
+            return {"graph_verdict": "The trials were too short to tell whether the graph helps."}
         gain = 1 - linked.error / twin.error
         verdict = "made no clear difference"
         if abs(gain) >= CLEAR_GAIN and self._differ_throughout(linked, twin):

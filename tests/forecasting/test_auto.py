@@ -78,3 +78,9 @@ def test_auto_keeps_to_its_time_limit(monkeypatch):
 
 def test_the_paper_preset_without_a_model_is_graph_wavenets():
     assert stgnn.Forecaster(preset="paper").request.model == "graph-wavenet"
+
+
+def test_trials_too_short_to_learn_give_no_verdict_on_the_graph():
+    facts = fit(NETWORK, "auto", steps=20).inspect()
+    assert "too short to tell" in facts["graph_verdict"]
+    assert "graph_gain" not in facts
