@@ -33,6 +33,8 @@ def show_backtest(result: "Backtest", by: str | None = None) -> None:
         result.variables, result.mape_floor, result.verdicts, strict=True
     ):
         scores = every_score[every_score["variable"] == variable]
+        if len(result.variables) > 1:
+            results.print(f"\n{variable}", style="bold")
         if by:
             results.print()
             show_table(_by_step(scores) if by == "step" else _by_group(result, by, variable))

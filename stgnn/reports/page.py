@@ -18,7 +18,7 @@ from stgnn.reports.style import CONFIG
 from stgnn.reports.tiles import tile_origin
 from stgnn.reports.workbook import MEDIA_TYPE, workbook
 
-MOST_WORKBOOK_ROWS = 50_000
+MOST_WORKBOOK_ROWS = 30_000
 POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'"
 
 
