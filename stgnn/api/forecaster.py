@@ -248,7 +248,15 @@ def check_model_target(out: File | None) -> None:
 
 
 def as_network(data: Data) -> SensorNetwork:
-    return data if isinstance(data, SensorNetwork) else read(data)
+    try:
+        return data if isinstance(data, SensorNetwork) else read(data)
+    except StgnnError as error:
+        if "--" not in str(error):
+            raise
+        raise StgnnError(
+            f"{error}\nThose are options of `stgnn ingest` and `stgnn.read`. Make a network with "
+            "one of them first."
+        ) from None
 
 
 def listed(data: Data) -> list[Any]:

@@ -9,7 +9,7 @@ from stgnn.graphs import builders
 from stgnn.ingest.sentinels import HIGH_CODES, LOW_CODES, with_float32
 from stgnn.ingest.source import Source
 from stgnn.network.dataset import notes_of
-from stgnn.network.grid import DAY
+from stgnn.network.grid import DAY, HOUR, TimeGrid
 from stgnn.network.network import SensorNetwork
 
 SCAN_CELLS = 2**19
@@ -22,6 +22,7 @@ _CODES = with_float32((-1, 999, *LOW_CODES, *HIGH_CODES))
 def health_report(network: SensorNetwork) -> dict[str, Any]:
     """As JSON. It reads the network once, in parts."""
     grid = network.grid
+    variables = {str(name): _variable(network, str(name)) for name in network.dataset.data_vars}
     return {
         "sensors": len(network.sensors),
         "steps": network.steps,
@@ -30,15 +31,24 @@ def health_report(network: SensorNetwork) -> dict[str, Any]:
         "step": grid.step,
         "timezone": grid.timezone,
         "follows_clock": grid.follows_clock,
-        "variables": {
-            str(name): _variable(network, str(name)) for name in network.dataset.data_vars
-        },
+        "variables": variables,
         "attributes": list(network.sensors),
         "graph": _graph(network),
         "files": Source.of(network.source).files,
         "settings": network.source.get("settings", {}),
-        "notes": notes_of(network),
+        "notes": [*notes_of(network), *_skipped_hour(grid, variables)],
     }
+
+
+def _skipped_hour(grid: TimeGrid, variables: dict[str, Any]) -> list[str]:
+    """A note, if a network without a zone has the gap that clocks leave when they go forward."""
+    gaps = (gap for variable in variables.values() for gap in variable["network_gaps"])
+    for gap in gaps if grid.timezone is None else ():
+        start = pd.Timestamp(gap["from"])
+        is_likely = start.day_name() == "Sunday" and start.month in (3, 4, 9, 10)
+        if is_likely and start.hour in (1, 2) and gap["steps"] * grid.duration == HOUR:
+            return [f"The hour from {start} is missing. If the clocks skipped it, give --timezone."]
+    return []
 
 
 class _Runs:

@@ -1,7 +1,7 @@
 """The layouts of several tables, where one table alone does not settle its own."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from stgnn.errors import StgnnError, some
 from stgnn.ingest import paths, words
@@ -14,13 +14,31 @@ from stgnn.ingest.table import Table
 
 def find_layouts(tables: Sequence[Table], context: Context) -> tuple[list[Layout], str | None]:
     """Also gives the value of --sensor-from that was followed."""
-    finders = [ColumnFinder(table, context.source) for table in tables]
+    finders, layouts = [], []
+    for table in tables:
+        with _perhaps_a_sensor_table(table, tables):
+            finders.append(ColumnFinder(table, context.source))
     rule = _name_single_sensors(finders, context.source)
-    layouts = [finder.finish() for finder in finders]
+    for finder in finders:
+        with _perhaps_a_sensor_table(finder.table, tables):
+            layouts.append(finder.finish())
     for layout in layouts:
         if layout.shared and layout.sensors and _has_only_inputs(layout, layouts, context):
             layout.sensors = {}
     return layouts, rule or (WIDE if any(layout.sensors for layout in layouts) else None)
+
+
+@contextmanager
+def _perhaps_a_sensor_table(table: Table, tables: Sequence[Table]) -> Iterator[None]:
+    """A folder of readings often holds the sensor table too, which then fails as readings."""
+    try:
+        yield
+    except StgnnError as error:
+        if len(tables) == 1 or not any(map(words.coordinate, table.columns)):
+            raise
+        raise StgnnError(
+            f"{error}\nIf it is the table of sensors, add --sensors {table.name}"
+        ) from None
 
 
 def _has_only_inputs(layout: Layout, layouts: list[Layout], context: Context) -> bool:
