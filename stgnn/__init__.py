@@ -66,3 +66,7 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'stgnn' has no attribute '{name}'")
     return getattr(import_module(f"stgnn.{_HOMES.get(name, 'api.networks')}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

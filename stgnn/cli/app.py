@@ -19,7 +19,8 @@ from stgnn.cli import (
     run,
     train,
 )
-from stgnn.cli.console import NoteHandler, notes
+from stgnn.cli.console import MISTAKE, NoteHandler, notes
+from stgnn.cli.help import Command
 from stgnn.errors import StgnnError
 
 
@@ -36,7 +37,7 @@ class Commands(TyperGroup):
             raise
         except (StgnnError, OSError) as error:
             notes.print(f"Error: {error}", style="red")
-            raise typer.Exit(2) from error
+            raise typer.Exit(MISTAKE) from error
         finally:
             logger.removeHandler(handler)
 
@@ -66,7 +67,9 @@ for command in (
     folders.export,
     doctor.doctor,
 ):
-    app.command()(command)
+    # Left to itself, the list of commands would cut a long summary short.
+    summary = (command.__doc__ or "").partition("\n")[0]
+    app.command(cls=Command, short_help=summary)(command)
 
 
 def _show_version(asked: bool) -> None:

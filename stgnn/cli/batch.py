@@ -5,11 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from stgnn.cli.console import Json, notes, print_json, results
+from stgnn.cli.console import NEEDS_ATTENTION, Json, notes, print_json, results
 from stgnn.cli.options import Model, Quantiles
-
-NEEDS_ATTENTION = 3
-"""The exit code of a command that did its work and found a fault. 2 is a mistake, 1 a crash."""
 
 
 def batch(

@@ -11,6 +11,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+MISTAKE, NEEDS_ATTENTION = 2, 3
+"""Exit codes. The second is for a command that did its work and found a fault. 1 is a crash."""
 CONTROL_CODES = {
     code: f"\\x{code:02x}" for code in [*range(32), *range(127, 160)] if chr(code) not in "\t\n"
 }

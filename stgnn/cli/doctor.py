@@ -41,7 +41,10 @@ CHECKS = {
 
 
 def doctor(as_json: Json = False) -> None:
-    """Check the installation, and say how to mend it. Exits with 1 if something is broken."""
+    """Check the installation, and say how to mend it.
+
+    The exit code is 1 if something is broken.
+    """
     versions = {"python": platform.python_version()} | {name: _version(name) for name in PACKAGES}
     with ThreadPoolExecutor() as pool:
         checks = dict(

@@ -6,15 +6,11 @@ from typing import Annotated, Literal
 from typer import Option
 
 from stgnn.cli.console import Json, notes, print_json, results
-from stgnn.cli.options import Data, Model, Quantiles
+from stgnn.cli.options import Data, MaxAge, Model, Quantiles
 from stgnn.cli.views import show_backtest, show_forecast
 
 Out = Annotated[
     Path | None, Option(metavar="FILE", help="Write the forecasts: .csv, .parquet or .nc.")
-]
-MaxAge = Annotated[
-    str | None,
-    Option(metavar="30min", help="When the newest reading is stale. Unset, an hour or 3 steps."),
 ]
 
 

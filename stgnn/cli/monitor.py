@@ -5,10 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from stgnn.cli.batch import NEEDS_ATTENTION
-from stgnn.cli.console import Json, print_json, results
-from stgnn.cli.forecast import MaxAge
-from stgnn.cli.options import Data, Model
+from stgnn.cli.console import NEEDS_ATTENTION, Json, print_json, results
+from stgnn.cli.options import Data, MaxAge, Model
 from stgnn.cli.views import show_table
 
 if TYPE_CHECKING:

@@ -22,6 +22,10 @@ Data = Annotated[
 Quantiles = Annotated[
     list[float] | None, Option(metavar="Q", help="A quantile beside 0.1 and 0.9. Repeat for more.")
 ]
+MaxAge = Annotated[
+    str | None,
+    Option(metavar="30min", help="When the newest reading is stale. Unset, an hour or 3 steps."),
+]
 Preset = Annotated[str, Option(metavar="tuned|paper", help="Sizes, inputs and recipe.")]
 Horizon = Annotated[int | None, Option(metavar="STEPS", help="How far to forecast.")]
 Window = Annotated[int | None, Option(metavar="STEPS", help="Recent readings to use.")]

@@ -5,8 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, echo
 
-from stgnn.cli.batch import NEEDS_ATTENTION
-from stgnn.cli.console import Json, notes, print_facts, print_json
+from stgnn.cli.console import MISTAKE, NEEDS_ATTENTION, Json, notes, print_facts, print_json
 
 Stage = list[str] | None
 
@@ -23,7 +22,7 @@ def run(
 ) -> None:
     """Run a pipeline's stages, from ingest to report, skipping those that are up to date.
 
-    Exits with 2 if a stage failed, and with 3 if one has an alert.
+    The exit code is 2 if a stage failed, and 3 if one has an alert.
     """
     from stgnn.cli.progress import training_progress
     from stgnn.jobs.pipeline import run
@@ -44,4 +43,4 @@ def run(
     alerts = [f"Alert in {it.stage}: {alert}" for it in stages.values() for alert in it.alerts]
     for line in [*alerts, *(f"Error in {it.stage}: {it.summary}" for it in failed)]:
         notes.print(line, style="red")
-    raise Exit(2 if failed else NEEDS_ATTENTION if alerts else 0)
+    raise Exit(MISTAKE if failed else NEEDS_ATTENTION if alerts else 0)

@@ -8,8 +8,7 @@ from typer import Exit, Option
 
 from stgnn import cli
 from stgnn.cli import options, views
-from stgnn.cli.batch import NEEDS_ATTENTION
-from stgnn.cli.console import Json, notes, print_json, results
+from stgnn.cli.console import NEEDS_ATTENTION, Json, notes, print_json, results
 from stgnn.models import MODELS
 from stgnn.nn.spatial import BLOCKS
 

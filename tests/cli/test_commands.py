@@ -166,6 +166,14 @@ def test_help_imports_nothing_heavy():
     assert not {"torch", "pandas", "mlflow", "numpy"} & set(done.stdout.split())
 
 
+def test_help_is_whole_and_grouped_and_names_no_python_type():
+    assert "opens offline." in run("--help").stdout
+    text = run("ingest --help").stdout
+    assert "ingest [OPTIONS] READINGS...\n" in text
+    assert text.index("--sensor-from RULE") < text.index("\nTime:\n") < text.index("--timezone")
+    assert "Path" not in text
+
+
 def test_the_demo_scores_and_forecasts_the_sample():
     text = run("demo --time-limit 1").stdout
     assert "seasonal-naive" in text
