@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test quick lint
+.PHONY: demo test quick lint installs reference
 
 demo: .venv/installed
 	$(BIN)/stgnn demo
@@ -19,7 +19,13 @@ lint: .venv/installed
 	$(BIN)/mypy dashboards
 	$(BIN)/lint-imports
 
+installs: .venv/installed
+	$(BIN)/pytest -q .ci/test_installs.py
+
+reference: .venv/installed
+	$(BIN)/python -m tests.docs.reference
+
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --constraint constraints.txt --editable ".[dev]"
 	touch $@
