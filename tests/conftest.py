@@ -1,14 +1,34 @@
 import os
+from pathlib import Path
 
 import pytest
 
 # The tests' tensors are tiny, so more threads only wait for each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Fixtures of any scope train models, and none may reach the developer's own store.
+for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
+    os.environ.pop(name, None)
+
+SLOW = [
+    "cli/test_compare_and_tune.py",
+    "dashboards",
+    "docs/test_examples.py",
+    "faults",
+    "jobs",
+    "reports",
+    "tracking",
+]
+"""Left out of `make quick`, beside the tests that are marked one by one."""
+
+
+def pytest_collection_modifyitems(items):
+    slow = [Path(__file__).parent / place for place in SLOW]
+    for item in items:
+        if any(item.path.is_relative_to(place) for place in slow):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)
-def _no_outside_tracking(tmp_path, monkeypatch):
-    """Keep each test's MLflow store, and anything else that it writes, in its own folder."""
+def _own_folder(tmp_path, monkeypatch):
+    """Keep each test's MLflow store, and anything else that it writes, apart."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
-    monkeypatch.delenv("MLFLOW_EXPERIMENT_NAME", raising=False)

@@ -9,12 +9,7 @@ from tests.tracking.helpers import NETWORK, train
 
 @pytest.fixture(scope="session")
 def _template(tmp_path_factory):
-    with (
-        chdir(folder := tmp_path_factory.mktemp("template")),
-        pytest.MonkeyPatch.context() as patch,
-    ):
-        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
-        patch.delenv("MLFLOW_EXPERIMENT_NAME", raising=False)
+    with chdir(folder := tmp_path_factory.mktemp("template")):
         stgnn.save(NETWORK, "network")
         train("last-value", out="first", register="flow")
     return folder

@@ -33,8 +33,7 @@ def assert_same(answer, expected):
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     """A model trained from a wide file with its own date format, behind `mlflow models serve`."""
-    with chdir(home := tmp_path_factory.mktemp("served")), pytest.MonkeyPatch.context() as patch:
-        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    with chdir(home := tmp_path_factory.mktemp("served")):
         wide = NETWORK.dataset["value"].to_pandas().rename(columns=IDS)
         wide.to_csv("wide.csv", sep=";", decimal=",", date_format="%d.%m.%Y %H:%M")
         network = stgnn.read("wide.csv", timezone="Asia/Tokyo", time_format="%d.%m.%Y %H:%M")
@@ -56,7 +55,6 @@ def forecasts(response):
     return pd.DataFrame(response.json()["predictions"])
 
 
-@pytest.mark.slow
 def test_the_stated_history_gives_the_numbers_of_forecast_and_less_is_marked(served):
     url, model, network, table, folder = served
     history = yaml.safe_load((folder / "MLmodel").read_text())["metadata"]["history_steps"]
@@ -69,7 +67,6 @@ def test_the_stated_history_gives_the_numbers_of_forecast_and_less_is_marked(ser
         assert set(answer["status"]) == {"short_history"}
 
 
-@pytest.mark.slow
 def test_a_request_may_be_csv_or_parquet_and_may_set_the_time_and_quantiles(served):
     url, model, network, table, _ = served
     bodies = {
@@ -83,7 +80,6 @@ def test_a_request_may_be_csv_or_parquet_and_may_set_the_time_and_quantiles(serv
     assert_same(forecasts(post(url, table, **options)), model.forecast(network, **options))
 
 
-@pytest.mark.slow
 def test_a_bad_request_gets_a_400_that_names_the_cause(served):
     url, _, _, table, _ = served
     table = table.sort_values("time").tail(100).dropna()
@@ -103,7 +99,6 @@ def test_a_bad_request_gets_a_400_that_names_the_cause(served):
         assert cause in response.json()["message"].rpartition("\nError: ")[2]
 
 
-@pytest.mark.slow
 def test_the_requirements_are_exact_and_include_the_code(served):
     *_, folder = served
     *pins, wheel = (folder / "requirements.txt").read_text().splitlines()

@@ -5,7 +5,6 @@ import sys
 from contextlib import chdir, closing
 from pathlib import Path
 
-import pytest
 import requests
 
 import stgnn
@@ -51,7 +50,6 @@ def test_a_server_that_is_down_costs_only_the_log(workspace, monkeypatch):
     assert register("second", "flow").reason == "it was not tested against version 1."
 
 
-@pytest.mark.slow
 def test_a_locked_store_costs_only_the_log(workspace, caplog):
     with closing(sqlite3.connect("mlflow.db")) as other:
         other.execute("BEGIN EXCLUSIVE")
@@ -82,7 +80,6 @@ def test_the_curves_can_be_watched_during_training(workspace, monkeypatch):
     assert not history.curves(model.run_id).duplicated(["metric", "step", "value"]).any()
 
 
-@pytest.mark.slow
 def test_two_first_runs_at_once_both_succeed():
     stgnn.save(NETWORK, "network")
     command = [sys.executable, "-m", "stgnn", *TRAIN.split()]
@@ -93,13 +90,11 @@ def test_two_first_runs_at_once_both_succeed():
     assert history.runs()["status"].tolist() == ["FINISHED"] * 2
 
 
-@pytest.mark.slow
 def test_a_forecast_from_a_folder_never_imports_mlflow(workspace):
     code = "import stgnn, sys; stgnn.Forecaster.load('first').forecast('network');"
     subprocess.run([sys.executable, "-c", code + "assert 'mlflow' not in sys.modules"], check=True)
 
 
-@pytest.mark.slow
 def test_a_server_holds_the_runs_versions_and_files(workspace, tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("server")
     arguments = ["server", "--backend-store-uri", f"sqlite:///{home}/server.db", "--workers", "1"]
