@@ -88,13 +88,7 @@ class FolderFormat:
         if manifest["kind"] != self.kind:
             raise StgnnError(f"{folder} holds a {manifest['kind']}, where a {self.kind} is needed.")
         self._check_version(folder, manifest)
-        # Those of the first release have no checksum.
-        if (checksum := manifest.pop(SEAL, None)) and checksum != _checksum(manifest):
-            raise StgnnError(
-                f"{folder / MANIFEST} is damaged: it has been edited since it was written. "
-                f"Restore the {self.kind} from a copy, or make it again."
-            )
-        return manifest
+        return unsealed(manifest, folder / MANIFEST)
 
     def check_target(self, folder: Path) -> None:
         """Refuse a destination that holds anything other than this kind of folder."""
@@ -148,11 +142,14 @@ class FolderFormat:
         """Make `files`, named by `fresh_name`, the folder's state. Call it inside `writing`."""
         for name in set(files).difference(_committed(folder)):
             _flush(folder / name)
-        manifest = {"kind": self.kind, "format_version": self.version, **content, "files": files}
-        manifest[SEAL] = _checksum(manifest)
-        with atomic_file(folder / MANIFEST) as draft:
-            draft.write_text(json.dumps(manifest, indent=1, allow_nan=False), encoding="utf-8")
+        self._write_manifest(folder / MANIFEST, content | {"files": files})
         _delete_own_files(folder, but=files)
+
+    def _write_manifest(self, path: Path, content: dict[str, Any]) -> None:
+        manifest = {"kind": self.kind, "format_version": self.version, **content}
+        manifest[SEAL] = _checksum(manifest)
+        with atomic_file(path) as draft:
+            draft.write_text(json.dumps(manifest, indent=1, allow_nan=False), encoding="utf-8")
 
     def _check_version(self, folder: Path, manifest: dict[str, Any]) -> None:
         if manifest["format_version"] > self.version:
@@ -160,6 +157,17 @@ class FolderFormat:
                 f"{folder} has format version {manifest['format_version']}, and this stgnn reads "
                 f"up to version {self.version}. Upgrade stgnn."
             )
+
+
+def unsealed(manifest: dict[str, Any], path: Path) -> dict[str, Any]:
+    """A manifest less its checksum, which must match. Those of the first release have none."""
+    content = {key: value for key, value in manifest.items() if key != SEAL}
+    if manifest.get(SEAL) not in (None, _checksum(content)):
+        raise StgnnError(
+            f"{path} is damaged: it has been edited since it was written. "
+            "Restore the folder from a copy, or make it again."
+        )
+    return content
 
 
 @contextmanager

@@ -87,7 +87,9 @@ def parquet_writer(path: Path) -> Iterator[Write]:
     def write(frame: pd.DataFrame) -> None:
         nonlocal file
         table = pa.table({name: _arrow(column) for name, column in frame.items()})
-        file = file or pq.ParquetWriter(path, table.schema, use_dictionary=_repetitive(table))
+        file = file or pq.ParquetWriter(
+            path, table.schema, use_dictionary=_repetitive(table), write_page_checksum=True
+        )
         file.write_table(table.cast(file.schema))
 
     try:

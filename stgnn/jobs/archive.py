@@ -100,7 +100,7 @@ def _spanning(
 
 def _read(path: Path) -> Iterator[pd.DataFrame]:
     try:
-        with pq.ParquetFile(path, read_dictionary=TEXT) as file:
+        with pq.ParquetFile(path, read_dictionary=TEXT, page_checksum_verification=True) as file:
             for rows in file.iter_batches(ROWS_PER_PART):
                 yield rows.to_pandas()
     except (pa.ArrowException, OSError) as error:

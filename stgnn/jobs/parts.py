@@ -14,7 +14,7 @@ from typing import Any
 import pandas as pd
 
 from stgnn.errors import StgnnError
-from stgnn.folders import FolderFormat, atomic_file, content_name, fresh_name
+from stgnn.folders import FolderFormat, atomic_file, content_name, fresh_name, unsealed
 from stgnn.tables import parquet_writer
 
 MANIFEST = "_manifest.json"
@@ -61,9 +61,7 @@ class PartsFormat(FolderFormat):
 
     def describe(self, folder: Path, content: dict[str, Any]) -> None:
         """Replace the manifest. Call it inside `writing`."""
-        manifest = {"kind": self.kind, "format_version": self.version, **content}
-        with atomic_file(folder / MANIFEST) as draft:
-            draft.write_text(json.dumps(manifest, indent=1, allow_nan=False), encoding="utf-8")
+        self._write_manifest(folder / MANIFEST, content)
 
 
 BATCH_FORMAT, ARCHIVE_FORMAT = PartsFormat("batch", 1), PartsFormat("archive", 1)
@@ -96,7 +94,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         ) from None
     if too_new:
         raise StgnnError(f"A newer stgnn wrote {folder}. Upgrade stgnn.")
-    return manifest
+    return unsealed(manifest, folder / MANIFEST)
 
 
 def draft_path(folder: Path) -> Path:

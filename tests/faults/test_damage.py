@@ -1,10 +1,12 @@
 """Folders that were cut short, edited, or written by a later stgnn."""
 
 import json
+import struct
 from functools import reduce
 from operator import getitem
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import safetensors.torch
 
@@ -59,6 +61,20 @@ def test_a_manifest_with_another_plausible_value_is_refused(site, folder, place,
     edit(Path(folder, MANIFEST), place, change)
     with pytest.raises(stgnn.StgnnError, match="has been edited"):
         use()
+
+
+def test_an_archive_whose_layout_was_edited_takes_nothing(site):
+    edit("archive/_manifest.json", ["part_seconds"], lambda _: 3600)
+    with pytest.raises(stgnn.StgnnError, match="has been edited"):
+        COMMANDS["archive"][1]()
+
+
+def test_an_archived_forecast_that_has_changed_is_not_scored(site):
+    path = next(Path("archive").glob("*.parquet"))
+    number = struct.pack("<d", pd.read_parquet(path)["forecast"][0])
+    path.write_bytes(path.read_bytes().replace(number, struct.pack("<d", 1.0)))
+    with pytest.raises(stgnn.StgnnError, match="cannot be read"):
+        stgnn.monitor("model", "network", "archive")
 
 
 def test_a_manifest_may_change_its_line_endings_and_indentation(site):
