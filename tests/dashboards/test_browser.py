@@ -66,7 +66,18 @@ def ask(visit, key):
 
 
 def settle(visit):
+    """Charts are drawn after the script has ended, and replace their older selves later still."""
     visit.page.locator('[data-test-script-state="notRunning"]').wait_for()
+    expect(visit.page.locator('[data-stale="true"]')).to_have_count(0)
+    visit.page.evaluate("""() => new Promise((done) => {
+        const finish = () => { observer.disconnect(); done(); };
+        let timer = setTimeout(finish, 500);
+        const observer = new MutationObserver(() => {
+            clearTimeout(timer);
+            timer = setTimeout(finish, 500);
+        });
+        observer.observe(document.body, {childList: true, subtree: true});
+    })""")
 
 
 def forecasts(folder, *options):
