@@ -192,6 +192,7 @@ class Forecaster:
         return self.fitted.learned_edges(neighbours)
 
     def save(self, path: File) -> None:
+        """Write the model folder, which needs nothing else to forecast."""
         folder.save(self.fitted, Path(path))
         self.origin = ModelSource(Path(path), run_id=self.run_id)
 

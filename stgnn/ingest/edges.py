@@ -1,6 +1,7 @@
 """The user's graph: an edge list, or a matrix."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 
 import numpy as np
 import pandas as pd
@@ -32,13 +33,18 @@ class EdgeFile:
         opened = open_side(given, settings, "the edges")
         self.name = opened.name
         self.matrix: Matrix | None = None
+        self._may_be_list = (
+            isinstance(opened, Table) and not opened.has_header and len(opened.columns) == 3
+        )
         if isinstance(opened, Cube):
             self.matrix = Matrix.of_cube(opened)
         elif _named_ends(opened):
             self.rows = Rows(opened)
         elif opened.sample[0]:
             self.rows = Rows(opened)
-            self.matrix = Matrix.of_rows(self.rows, settings)
+            # A list's ids need not be numbers.
+            with suppress(StgnnError) if self._may_be_list else nullcontext():
+                self.matrix = Matrix.of_rows(self.rows, settings)
         else:
             self._reopen_without_header(settings)
 
@@ -62,7 +68,7 @@ class EdgeFile:
         self, ids: pd.Index, orders: Sequence[list[str]], settings: ReadSettings
     ) -> pd.DataFrame:
         """As `GraphTimeline` takes it. `orders` is as for `Matrix.labelled`."""
-        if self.matrix:
+        if self.matrix and not self._is_short_list(self.matrix, ids):
             matrix = self.matrix.labelled(orders, self.notes)
             kind = self._kind(matrix.values, matrix.looks_like_distances, settings)
             edges, named = matrix.edge_list(kind, ids), matched(matrix.targets, ids)
@@ -74,6 +80,15 @@ class EdgeFile:
             back = edges.rename(columns={"source": "target", "target": "source"})
             edges = pd.concat([edges, back]).drop_duplicates(_link_columns(edges))
         return edges.sort_values(_link_columns(edges), ignore_index=True)
+
+    def _is_short_list(self, matrix: Matrix, ids: pd.Index) -> bool:
+        """Three or four links without a header have the shape of a matrix."""
+        if not self._may_be_list:
+            return False
+        labels = ids if matrix.targets is None else matched(matrix.targets, ids)
+        if len(matrix.values) == len(ids) and set(labels) == set(ids):
+            return False
+        return all(set(matched(self.rows.text(at), ids)) <= set(ids) for at in (0, 1))
 
     def _reopen_without_header(self, settings: ReadSettings) -> None:
         table = open_side(self.given, settings, "the edges", header_row=0)

@@ -133,3 +133,11 @@ def test_a_header_in_another_case_takes_the_spelling_of_the_sensor_table():
 def test_a_sensor_table_with_a_blank_column_of_ids_says_so(file):
     with pytest.raises(StgnnError, match='no ids in "sensor_id"'):
         read(wide(), sensors=file("sensor_id,lanes\n,2\n,3\n", "sensors.csv"))
+
+
+@pytest.mark.parametrize("ids", [["1", "2", "3", "4", "5"], ["007", "008", "A12", "B", "C"]])
+@pytest.mark.parametrize("count", [3, 4])
+def test_a_few_links_without_a_header_are_no_matrix(file, ids, count):
+    rows = [(ids[0], ids[1], 5), (ids[1], ids[0], 4), (ids[1], ids[2], 2), (ids[1], ids[3], 3)]
+    path = file("".join("{},{},{}\n".format(*row) for row in rows[:count]), "edges.csv")
+    assert links(read(wide(ids=ids), edges=path, edge_values="weight")) == rows[:count]

@@ -54,7 +54,11 @@ def open_input(given: Input, settings: ReadSettings, purpose: str) -> Sequence[T
     if path.is_file() and not path.stat().st_size:
         raise StgnnError(f"{path} is empty.")
     with reading(str(path)):
-        return OPENERS.get(ending, text.open_text)(path, settings)
+        opened = OPENERS.get(ending, text.open_text)(path, settings)
+    for one in opened:
+        if isinstance(one, Table):
+            one.path = one.path or path
+    return opened
 
 
 def list_inputs(given: Inputs, apart: Iterable[object]) -> tuple[list[Input], list[str]]:

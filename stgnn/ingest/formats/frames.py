@@ -27,7 +27,6 @@ def open_parquet(path: Path, settings: ReadSettings) -> list[Table]:
 
     columns = ["" if name.startswith("__index_level_") else name for name in names]
     table = _table(str(path), columns, parts, "Parquet")
-    table.path = path
     table.fields = dict(part.split("=", 1) for part in path.parent.parts if "=" in part)
     return [table]
 
