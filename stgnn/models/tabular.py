@@ -17,6 +17,8 @@ from stgnn.models.contract import Model, ModelSettings, Trainer
 
 LAGS = (1, 2, 3, 5, 8, 11)
 SENSOR_WINDOWS_PER_BATCH = 20_000
+LARGEST_HEARD = 50.0
+"""In scaled units. One absurd reading must not carry off the forecasts of other sensors."""
 
 
 class TabularSettings(ModelSettings, Augmentation):
@@ -63,7 +65,8 @@ class TabularModel(Model):
         window = [state, changes[..., 3 * targets :], values.std(2, correction=0)]
         window += [others[:, :, -1], others.mean(2), self.identity[:, None], batch.calendar[None]]
         if self.settings.spatial != "none":
-            window += [batch.graphs.at(-1).convolve(_around, state), state.mean(0, keepdim=True)]
+            heard = state.clamp(-LARGEST_HEARD, LARGEST_HEARD)
+            window += [batch.graphs.at(-1).convolve(_around, heard), heard.mean(0, keepdim=True)]
 
         expected = (batch.seasonal(seasonal) - last[:, :, None, None]).flatten(3)
         step = torch.arange(1.0, horizon + 1)[None, None, :, None] / horizon

@@ -149,3 +149,12 @@ def test_a_silent_sensor_is_forecast_from_its_neighbours():
         np.abs(rows["forecast"] - actual).mean()
         < 0.6 * np.abs(actual - values[:1300, 1].mean()).mean()
     )
+
+
+@pytest.mark.parametrize("name", ["ridge", "graph-wavenet"])
+def test_one_absurd_reading_does_not_carry_off_the_other_sensors(name):
+    values = daily_pattern()
+    model = fit(network_of(values, chain(5)), name)
+    values[-1, 0] = 1e9
+    others = model.forecast(network_of(values, chain(5))).query("sensor_id != 's000'")
+    assert others["forecast"].max() < 10 * np.nanmax(values[:-1])
