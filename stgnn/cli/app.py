@@ -12,9 +12,9 @@ from stgnn.cli import (
     doctor,
     folders,
     forecast,
+    ingest,
     models,
     monitor,
-    network,
     report,
     run,
     train,
@@ -51,7 +51,7 @@ app = typer.Typer(
 )
 for command in (
     demo.demo,
-    network.ingest,
+    ingest.ingest,
     train.train,
     forecast.forecast,
     forecast.backtest,

@@ -3,13 +3,16 @@
 import json
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MISTAKE, NEEDS_ATTENTION = 2, 3
 """Exit codes. The second is for a command that did its work and found a fault. 1 is a crash."""
@@ -37,6 +40,11 @@ def print_json(content: Mapping[str, Any]) -> None:
     typer.echo(json.dumps(content, allow_nan=False))
 
 
+def records(table: "pd.DataFrame") -> list[dict[str, Any]]:
+    """A table's rows for `print_json`, which has null for NaN."""
+    return table.replace(float("nan"), None).to_dict("records")
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """A table whose first column is a label, and whose others are figures."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
@@ -52,6 +60,12 @@ def print_facts(facts: Mapping[str, str]) -> None:
     width = max(map(len, facts), default=0)
     for label, fact in facts.items():
         results.print(f"{label:<{width}}  {fact}")
+
+
+def print_section(title: str, lines: list[str]) -> None:
+    if lines:
+        results.print(f"\n{title}", style="bold")
+        results.print("\n".join(f"  {line}" for line in lines))
 
 
 class NoteHandler(logging.Handler):

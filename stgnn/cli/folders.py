@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from stgnn.cli import network
 from stgnn.cli.console import Json, print_json, results
+from stgnn.cli.health import show_health
 from stgnn.cli.views import show_model
 from stgnn.folders import kind_of
 from stgnn.tracking.sources import locate
@@ -21,7 +21,10 @@ def inspect(folder: Folder, as_json: Json = False) -> None:
     """Show a network's health, or what a model is and how it scored."""
     source = locate(folder)
     if kind_of(source.folder) != "model":
-        network.show_network(folder, as_json)
+        from stgnn.ingest.health import health_report
+        from stgnn.network.store import open_network
+
+        show_health(folder, health_report(open_network(folder)), as_json)
         return
     from stgnn.forecasting.folder import load
 
@@ -44,16 +47,20 @@ def export(
 ) -> None:
     """Write a network's readings as a long table, or a model's learned graph as an edge list."""
     folder = locate(folder).folder
-    if kind_of(folder) != "model":
-        network.export(folder, out, as_json)
-        return
-    from stgnn.forecasting.folder import load
-    from stgnn.tables import table_writer
+    if kind_of(folder) == "model":
+        from stgnn.forecasting.folder import load
+        from stgnn.tables import table_writer
 
-    edges = load(folder).learned_edges(neighbours)
-    with table_writer(out) as write:
-        write(edges)
-    if as_json:
-        print_json({"path": str(out), "rows": len(edges)})
+        edges = load(folder).learned_edges(neighbours)
+        with table_writer(out) as write:
+            write(edges)
+        rows, what = len(edges), "learned links"
     else:
-        results.print(f"Wrote {len(edges):,} learned links to {out}.")
+        from stgnn.network.export import export
+        from stgnn.network.store import open_network
+
+        rows, what = export(open_network(folder), out), "rows"
+    if as_json:
+        print_json({"path": str(out), "rows": rows})
+    else:
+        results.print(f"Wrote {rows:,} {what} to {out}.")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from stgnn.cli.console import Json, print_json, results
+from stgnn.cli.console import Json, print_json, records, results
 from stgnn.cli.views import show_table
 from stgnn.errors import StgnnError
 
@@ -52,7 +52,7 @@ def models(
     else:
         table = versions.versions(name)
     if as_json:
-        print_json({"versions": table.replace(float("nan"), None).to_dict("records")})
+        print_json({"versions": records(table)})
         return
     if table.empty:
         results.print("No model is registered here. `stgnn train --register NAME` makes one.")

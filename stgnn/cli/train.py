@@ -8,13 +8,11 @@ from typer import Exit, Option
 
 from stgnn import cli
 from stgnn.cli import options, views
-from stgnn.cli.console import NEEDS_ATTENTION, Json, notes, print_json, results
+from stgnn.cli.console import NEEDS_ATTENTION, Json, notes, print_json, records, results
 from stgnn.models import MODELS
 from stgnn.nn.spatial import BLOCKS
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from stgnn.api.forecaster import Forecaster
 
 MODEL_NAMES, BLOCK_NAMES = ", ".join(MODELS), ", ".join(BLOCKS)
@@ -143,7 +141,7 @@ def compare(
         **asked,
     )
     if as_json:
-        print_json({"summary": _records(comparison.summary), "runs": _records(comparison.runs)})
+        print_json({"summary": records(comparison.summary), "runs": records(comparison.runs)})
     else:
         views.show_table(comparison.summary)
 
@@ -193,7 +191,7 @@ def tune(
         **asked,
     )
     if as_json:
-        search = {"best": tuning.best, "trials": _records(tuning.trials), "run_id": tuning.run_id}
+        search = {"best": tuning.best, "trials": records(tuning.trials), "run_id": tuning.run_id}
         print_json(search | {"model": tuning.model.inspect()})
         return
     views.show_table(tuning.trials)
@@ -209,7 +207,3 @@ def _show_trained(forecaster: "Forecaster", out: Path | None) -> None:
         results.print(f"Saved the model at {out}, trained until {forecaster.fitted.trained_until}.")
     if forecaster.registration:
         results.print(str(forecaster.registration))
-
-
-def _records(table: "pd.DataFrame") -> list[dict[str, object]]:
-    return table.replace(float("nan"), None).to_dict("records")

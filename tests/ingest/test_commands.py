@@ -3,7 +3,8 @@ import json
 import subprocess
 import sys
 
-from stgnn.cli import network as commands
+from stgnn.cli import folders
+from stgnn.cli import ingest as commands
 from stgnn.graphs.recipe import GraphRecipe
 from stgnn.ingest.read import Options
 from stgnn.ingest.settings import ReadSettings
@@ -25,7 +26,7 @@ def test_ingest_and_inspect_print_the_same_report(file, tmp_path, capsys):
     report = capsys.readouterr().out
     for fact in ("1h, 48 steps", "96 readings", "--missing=-1", 'time in "time"', "components: 1"):
         assert fact in report
-    commands.show_network(out, as_json=False)
+    folders.inspect(out)
     assert capsys.readouterr().out == report
 
 
@@ -39,9 +40,9 @@ def test_append_counts_its_changes_in_json(file, tmp_path, capsys):
 
 def test_the_commands_run_without_torch(file, tmp_path):
     script = (
-        "import sys; from pathlib import Path; from stgnn.cli.network import *\n"
+        "import sys; from pathlib import Path; from stgnn.cli.app import *\n"
         "file, out = map(Path, sys.argv[1:])\n"
-        "ingest([file], out); show_network(out, True); export(out, file)\n"
+        "ingest.ingest([file], out); folders.inspect(out); folders.export(out, file)\n"
         "assert not {'torch', 'dgl'} & set(sys.modules)"
     )
     subprocess.run(

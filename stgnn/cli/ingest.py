@@ -1,4 +1,4 @@
-"""The commands that make, show and export a network."""
+"""`stgnn ingest`."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from stgnn.cli.console import Json, print_facts, print_json, results
+from stgnn.cli.console import Json, print_facts, print_json, print_section
+from stgnn.cli.health import show_health
 from stgnn.errors import StgnnError, some
 
 COLUMNS, TIME, VALUES, FILES, GRAPH = "Columns", "Time", "Values", "File dialect", "Graph"
@@ -146,7 +147,7 @@ def _create(
     network = read_files(readings, sensors, edges, options)
     report = health_report(network)
     save(network, out, keep_history=not replace)
-    _show(out, report, as_json)
+    show_health(out, report, as_json)
 
 
 def _append(
@@ -174,94 +175,4 @@ def _append(
             "New sensors": some(changes.new_sensors, 20) or "none",
         }
     )
-    _print_section("Notes", changes.notes)
-
-
-def export(
-    network: Annotated[Path, typer.Argument(help="A network's folder.")],
-    out: Annotated[Path, _option(None, "FILE", "A .csv, .parquet or .nc file.")],
-    as_json: Json = False,
-) -> None:
-    """Write a network's readings as a long table."""
-    from stgnn.network.export import export
-    from stgnn.network.store import open_network
-
-    rows = export(open_network(network), out)
-    if as_json:
-        print_json({"path": str(out), "rows": rows})
-    else:
-        results.print(f"Wrote {rows:,} rows to {out}.")
-
-
-def show_network(folder: Path, as_json: bool) -> None:
-    from stgnn.ingest.health import health_report
-    from stgnn.network.store import open_network
-
-    _show(folder, health_report(open_network(folder)), as_json)
-
-
-def _show(folder: Path, report: dict[str, Any], as_json: bool) -> None:
-    if as_json:
-        print_json({"kind": "network", "path": str(folder), **report})
-        return
-    graph, zone = report["graph"], report["timezone"] or "no time zone"
-    clock = " by the local clock" if report["timezone"] and report["follows_clock"] else ""
-    facts = {
-        "Network": str(folder),
-        "Sensors": f"{report['sensors']:,}"
-        + f", with {some(report['attributes'])}" * bool(report["attributes"]),
-        "Span": f"{report['start']} to {report['end']} ({zone})",
-        "Step": f"{report['step']}{clock}, {report['steps']:,} steps",
-        "Graph": _graph_line(graph),
-    }
-    if graph["isolated_sensors"]:
-        facts["Isolated"] = some(graph["isolated_sensors"])
-    print_facts(facts)
-    for name, variable in report["variables"].items():
-        scope = "" if variable["per_sensor"] else ", for the whole network"
-        _print_section(f'Variable "{name}" ({variable["role"]}{scope})', _variable_lines(variable))
-    _print_section("Read as", report["files"])
-    _print_section("Notes", report["notes"])
-
-
-def _graph_line(graph: dict[str, Any]) -> str:
-    preview = " (a preview: training builds its own)" if graph["builder"] == "correlation" else ""
-    changes = f"; changes {graph['changes']:,} times" if graph["changes"] else ""
-    degree = "degree {min} to {max}, median {median:g}".format(**graph["degree"])
-    return (
-        f"{graph['builder']}{preview}: {graph['links']:,} links; "
-        f"components: {graph['components']:,}; {degree}{changes}"
-    )
-
-
-def _variable_lines(variable: dict[str, Any]) -> list[str]:
-    lines = [f"{variable['readings']:,} readings, {variable['missing_share']:.1%} missing"]
-    if variable["readings"]:
-        lines[0] += ", from {min:.6g} to {max:.6g}".format(**variable)
-        lines[0] += f" {variable['units']}" if variable["units"] else ""
-    period = "{steps:,} steps, {from} to {to}"
-    lines += [f"Gap of all sensors: {period.format(**gap)}" for gap in variable["network_gaps"]]
-    lines += [
-        f'Gap of "{gap["sensor"]}": {period.format(**gap)}' for gap in variable["longest_gaps"]
-    ]
-    for title, ids in {
-        "Dead (no readings)": variable["dead_sensors"],
-        "Silent at the end": variable["silent_sensors"],
-        "Stuck on one value for a day or more": [
-            run["sensor"] for run in variable["stuck_sensors"]
-        ],
-    }.items():
-        lines += [f"{title}: {some(ids)}"] if ids else []
-    for code in variable["likely_sentinels"]:
-        runs = f", in long runs at {some(code['sensors'], 3)}" if "sensors" in code else ""
-        lines.append(
-            f"Likely sentinel: {code['value']:.7g} ({code['count']:,} times{runs}). "
-            f"If it means no value, ingest with {code['option']}"
-        )
-    return lines
-
-
-def _print_section(title: str, lines: list[str]) -> None:
-    if lines:
-        results.print(f"\n{title}", style="bold")
-        results.print("\n".join(f"  {line}" for line in lines))
+    print_section("Notes", changes.notes)
