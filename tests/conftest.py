@@ -10,13 +10,21 @@ for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
     os.environ.pop(name, None)
 
 SLOW = [
-    "cli/test_compare_and_tune.py",
+    "cli",
     "dashboards",
     "docs/test_examples.py",
     "faults",
+    "forecasting/test_auto.py",
+    "forecasting/test_intervals.py",
+    "forecasting/test_warm_start.py",
+    "ingest/test_clocks.py",
+    "ingest/test_round_trip.py",
     "jobs",
+    "models/test_contract.py",
+    "models/test_paths.py",
     "reports",
     "tracking",
+    "training",
 ]
 """Left out of `make quick`, beside the tests that are marked one by one."""
 
