@@ -17,7 +17,6 @@ from stgnn.models import MODELS
 from stgnn.models.contract import ModelSettings
 from stgnn.models.neural import NeuralModel
 from stgnn.training.budget import Budget
-from stgnn.training.hardware import load_optimisers
 from stgnn.training.interrupt import interrupted
 
 log = logging.getLogger(__name__)
@@ -105,7 +104,6 @@ def blend(bench: Workbench, trials: list[Trial], finals: Collection[str] = ()) -
 
 class _Contest:
     def __init__(self, bench: Workbench, budget: Budget) -> None:
-        load_optimisers()
         self.bench, self.whole, self.left = bench, budget, budget
         self.seconds = budget.seconds_left
         self.trials: list[Trial] = []

@@ -116,10 +116,10 @@ class ASTGCN(NeuralModel):
 
     @classmethod
     def memory(cls, settings: ASTGCNSettings, task: Task, links: int) -> float:
-        branches, sensors = 1 + len(settings.branches(task)), len(task.sensors)
+        branches, (sensors, windows) = 1 + len(settings.branches(task)), settings.largest_pass(task)
         # Each layer keeps this many sensor-by-sensor tensors: some for each window, and two
         # weights with their gradients, moments and averages.
-        squares = (6 + 2 * settings.hops) * settings.windows_per_batch(sensors) + 14
+        squares = (6 + 2 * settings.hops) * windows + 14
         attention = 4 * squares * sensors**2 * settings.layers * settings.mixes_sensors
         return branches * (super().memory(settings, task, links) + attention)
 

@@ -1,5 +1,6 @@
 """Graph WaveNet (Wu, Pan, Long, Jiang and Zhang, 2019)."""
 
+from functools import partial
 from itertools import count
 from typing import ClassVar, Literal, Self
 
@@ -17,6 +18,7 @@ from stgnn.models.neural import PAPER, NeuralModel, NeuralSettings
 from stgnn.nn.adaptive import AdaptiveAdjacency, LearnedLinks
 from stgnn.nn.inputs import Inputs
 from stgnn.nn.layers import BatchNorm, Dropout, Linear
+from stgnn.nn.recomputing import recomputed_in_pieces
 from stgnn.nn.spatial.block import BlockSpec, NoMixing
 from stgnn.nn.temporal import TanhGate, as_one_run
 
@@ -88,7 +90,7 @@ class GraphWaveNet(NeuralModel):
             (x, graphs), plan, issues = run, self.rolling_plan, x.shape[1]
         x, skips = self.start(x), []
         for layer, (gate, (stride, dilation)) in enumerate(zip(self.gates, plan, strict=True)):
-            gated = gate(x, stride, dilation)
+            gated = recomputed_in_pieces(partial(gate, stride=stride, dilation=dilation), x)
             skips.append(gated[:, :, -issues:].contiguous())
             if layer < len(self.mixers):
                 kept = slice(dilation, None, stride)
@@ -105,7 +107,7 @@ class GraphWaveNet(NeuralModel):
         sensors = len(task.sensors)
         region = min(sensors, settings.for_network(sensors).region or sensors)
         learned = 4 * 8 * sensors * region if settings.learns_graph else 0
-        return super().memory(settings, task, links) * settings.stacks + learned
+        return super().memory(settings, task, links) * max(1, settings.stacks / 3) + learned
 
 
 class GraphStep(nn.Module):
@@ -129,7 +131,8 @@ class GraphStep(nn.Module):
     ) -> Tensor:
         mixed = graphs.convolve(self.given, x)
         if learned is not None:
-            mixed = mixed + learned.convolve(x, self.learned.weight)
+            convolve = partial(learned.convolve, weight=self.learned.weight)
+            mixed = mixed + recomputed_in_pieces(convolve, x)
         return self.norm(self.dropout(mixed) + residual)
 
 

@@ -40,6 +40,10 @@ PAPER: Mapping[str, Any] = {
 }
 """What the published recipes share."""
 
+MOST_SENSORS_AT_ONCE = 1250
+"""A larger network trains on clusters, where the model allows it."""
+REGION, REGIONS_IN_A_CLUSTER = 64, 8
+
 
 class NeuralSettings(ModelSettings, BlockSettings, Recipe, Augmentation):
     """The defaults are the tuned preset."""
@@ -75,12 +79,25 @@ class NeuralSettings(ModelSettings, BlockSettings, Recipe, Augmentation):
         """Of a batch, to take forward and back at once on a CPU. None is the whole batch."""
         if self.values_per_pass is None:
             return None
-        steps = batch.task.window / (self.patch if self.rich else 1)
-        passes = len(batch.sensors) * len(batch) * steps * self.channels / self.values_per_pass
-        return math.ceil(len(batch) / math.ceil(passes))
+        return self._fitting_a_pass(len(batch.sensors), len(batch), batch.task.window)
+
+    def largest_pass(self, task: Task) -> tuple[int, int]:
+        """The sensors and the windows that training on a CPU takes at once."""
+        sensors = len(task.sensors)
+        if self.trains_on_clusters and sensors > MOST_SENSORS_AT_ONCE:
+            sensors = REGION * REGIONS_IN_A_CLUSTER
+        return sensors, self._fitting_a_pass(sensors, self.windows_per_batch(sensors), task.window)
+
+    def steps_in(self, window: int) -> float:
+        """Those that the architecture gets."""
+        return window / (self.patch if self.rich else 1)
 
     def usual_window(self, horizon: int) -> int:
         return 16 if self.rich else 12
+
+    def _fitting_a_pass(self, sensors: int, windows: int, window: int) -> int:
+        values = sensors * windows * self.steps_in(window) * self.channels
+        return math.ceil(windows / math.ceil(values / (self.values_per_pass or values)))
 
 
 class NeuralModel(Model, nn.Module):
@@ -135,19 +152,23 @@ class NeuralModel(Model, nn.Module):
     @classmethod
     def memory(cls, settings: Any, task: Task, links: int) -> float:
         """Roughly the bytes that a training step needs."""
-        positions = settings.windows_per_batch(len(task.sensors)) * task.window / settings.patch
-        attention = links * settings.heads * 16 if settings.spatial == "gat" else 0
-        return 4 * positions * (len(task.sensors) * settings.channels * 40 + attention)
+        sensors, windows = settings.largest_pass(task)
+        each = settings.channels * 40
+        if settings.spatial == "gat":
+            each += links / len(task.sensors) * settings.heads * 16
+        return 4 * sensors * windows * settings.steps_in(task.window) * each
 
     @classmethod
     def check(cls, settings: NeuralSettings, task: Task, links: int) -> None:
         needed, there = cls.memory(settings, task, links), psutil.virtual_memory().total
         if needed > 0.8 * there:
+            # A model that trains in passes holds as much at any batch size.
+            batch = "" if settings.values_per_pass else "--batch-size, "
             raise StgnnError(
                 f"This model would need about {needed / 2**30:,.0f} GB to train on "
                 f"{len(task.sensors):,} sensors, and the machine has {there / 2**30:,.0f} GB. "
-                "Lower --batch-size or --window, or choose a model whose memory grows only in step "
-                "with the sensors: --model stgcn, or graph-wavenet with --set adjacency=given."
+                f"Lower {batch}--window or --set channels, or choose a model that takes a large "
+                "network a cluster at a time, as --model graph-wavenet does with its own settings."
             )
 
     def fit(self, trainer: Trainer) -> None:

@@ -10,8 +10,12 @@ from stgnn.graphs.graph import GraphSequence
 from stgnn.models.neural import PAPER, NeuralModel, NeuralSettings
 from stgnn.nn.inputs import Inputs
 from stgnn.nn.layers import BatchNorm, Dropout
+from stgnn.nn.recomputing import recomputed
 from stgnn.nn.spatial.block import BlockSpec
 from stgnn.nn.temporal import TimeConv
+
+LEAST_VALUES_TO_RECOMPUTE = 2**23
+"""In what one layer gives. Below it, the memory saved is not worth the time."""
 
 
 class PartitionedSettings(NeuralSettings):
@@ -57,8 +61,10 @@ class PartitionedSTGCN(NeuralModel):
         if self.settings.batch_norm:
             by_step = x.movedim(0, 2)
             x = self.input_norm(by_step.flatten(2)).view(by_step.shape).movedim(2, 0).contiguous()
+        values = x.shape[:3].numel() * self.settings.channels
+        large = self.training and x.is_cpu and values >= LEAST_VALUES_TO_RECOMPUTE
         for layer in self.layers:
-            x = layer(inputs.graphs, x)
+            x = recomputed(layer, inputs.graphs, x) if large else layer(inputs.graphs, x)
         return self.head(x.flatten(2), inputs)
 
 
@@ -71,7 +77,7 @@ class Layer(nn.Module):
         self.spatial = blocks.build(in_channels, channels)
         self.temporal = nn.Sequential(
             norm(channels),
-            nn.ReLU(),
+            nn.ReLU(inplace=settings.batch_norm),
             # Padding on both sides leaks nothing, since the whole window is in the past.
             TimeConv(channels, channels, kernel=3, padding=1),
             norm(channels),
@@ -80,4 +86,4 @@ class Layer(nn.Module):
 
     def forward(self, graphs: GraphSequence, x: Tensor) -> Tensor:
         mixed = self.temporal(graphs.convolve(self.spatial, x))
-        return (mixed + x).relu_() if mixed.shape == x.shape else mixed.relu()
+        return (mixed.add_(x) if mixed.shape == x.shape else mixed).relu_()

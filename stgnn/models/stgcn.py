@@ -21,7 +21,7 @@ class STGCNSettings(NeuralSettings):
     bottleneck: PositiveInt = 32
     """The width of the spatial block."""
     norm_over_sensors: bool = False
-    values_per_pass: ClassVar = 1_800_000
+    values_per_pass: ClassVar = 1_500_000
 
     @property
     def steps_lost(self) -> int:

@@ -1,14 +1,14 @@
 """Small layers for tensors whose channels come last."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stgnn.nn.products import linear, weight_gradient
+from stgnn.nn.products import joined, linear, pieces_in, shaped, weight_gradient
 
 Terms = Callable[[Tensor], Sequence[Tensor]]
 """Gives some products of x with fixed matrices over the sensors."""
@@ -45,23 +45,28 @@ class _OfTerms(torch.autograd.Function):
     ) -> Tensor:
         ctx.transposed, ctx.biased = transposed, bias is not None
         ctx.save_for_backward(x, weight)
-        return linear(torch.cat(list(terms(x)), dim=-1), weight, bias)
+        pieces = (piece.contiguous() for piece in x.chunk(pieces_in(x), dim=1))
+        return joined([linear(torch.cat(list(terms(it)), dim=-1), weight, bias) for it in pieces])
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         x, weight = (saved.to(gradient.dtype) for saved in ctx.saved_tensors)
-        spread = torch.cat(ctx.transposed(gradient.contiguous()), dim=-1)
         backwards = weight.view(len(weight), -1, x.shape[-1]).permute(2, 1, 0).flatten(1)
-        by_weight = weight_gradient(x, spread).view(-1, len(weight), x.shape[-1]).transpose(0, 1)
+        by_x, by_weights, pieces = [], [], pieces_in(x)
+        for piece, by_out in zip(x.chunk(pieces, 1), gradient.chunk(pieces, 1), strict=True):
+            spread = torch.cat(ctx.transposed(by_out.contiguous()), dim=-1)
+            by_x.append(linear(spread, backwards))
+            by_weights.append(weight_gradient(piece, spread))
+        by_weight = reduce(torch.add, by_weights).view(-1, len(weight), x.shape[-1]).transpose(0, 1)
         by_bias = gradient.flatten(0, -2).sum(0) if ctx.biased else None
-        return linear(spread, backwards), by_weight.flatten(1), by_bias, None, None
+        return joined(by_x), by_weight.flatten(1), by_bias, None, None
 
 
 class BatchNorm(nn.BatchNorm1d):
     """Batch norm of the last axis, over all the others."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x.reshape(-1, x.shape[-1])).view(x.shape)
+        return shaped(super().forward(x.reshape(-1, x.shape[-1])), *x.shape)
 
 
 class Dropout(nn.Module):

@@ -5,15 +5,13 @@ float32, and in the gradient of a weight that many rows share. So a large linear
 convolution over a view whose channels come last, which copies nothing.
 """
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.grad import conv2d_weight
-from torch.utils.checkpoint import checkpoint
 
 HAS_ONEDNN = torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx2"))
 LEAST_MULTIPLICATIONS = {torch.float32: 2**21, torch.bfloat16: 2**26}
@@ -22,14 +20,14 @@ ANY_DILATION = 2, 1
 """Dilating a 1 x 1 kernel changes nothing, but keeps torch on oneDNN with one thread too."""
 LEAST_CHANNELS = 8
 """With fewer, it is faster to copy the runs of steps than to convolve them in place."""
-LEAST_VALUES_TO_RECOMPUTE, VALUES_PER_PIECE = 2**22, 2**20
+LEAST_VALUES_TO_CUT, VALUES_PER_PIECE = 2**21, 2**20
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if not _suits_onednn(x, weight.shape):
         return functional.linear(x, weight, bias)
     out = _convolve(x.reshape(-1, 1, x.shape[-1]), weight, bias, dilation=ANY_DILATION)
-    return _shaped(out, *x.shape[:-1], -1)
+    return shaped(out, *x.shape[:-1], -1)
 
 
 def time_convolution(
@@ -58,7 +56,7 @@ def time_convolution(
         return linear(runs[..., ::dilation].mT.flatten(3), weight, bias)
     along_time = {"stride": (1, stride), "dilation": (1, dilation), "padding": (0, padding)}
     out = _convolve(x.flatten(0, 1), weight, bias, **along_time)
-    return _shaped(out, *x.shape[:2], *out.shape[2:])
+    return shaped(out, *x.shape[:2], *out.shape[2:])
 
 
 def weight_gradient(x: Tensor, gradient: Tensor) -> Tensor:
@@ -78,16 +76,14 @@ def matrix_times(matrix: Tensor, x: Tensor) -> Tensor:
     return out.reshape(len(matrix), -1)
 
 
-def recomputed(layer: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    """`layer(x)`, for a layer that draws no random numbers and treats each window on its own.
+def pieces_in(x: Tensor) -> int:
+    """How many runs of windows to cut (sensors, batch, ..., channels) into, to save memory."""
+    large = x.is_cpu and x.dim() > 2 and x.numel() >= LEAST_VALUES_TO_CUT
+    return -(-x.numel() // VALUES_PER_PIECE) if large else 1
 
-    On a CPU, a large x goes in pieces, and the backward pass works out again what lay between.
-    """
-    if not (x.is_cpu and x.requires_grad and x.dim() > 2) or x.numel() < LEAST_VALUES_TO_RECOMPUTE:
-        return layer(x)
-    pieces = x.chunk(-(-x.numel() // VALUES_PER_PIECE), dim=1)
-    again = partial(checkpoint, use_reentrant=False, preserve_rng_state=False)
-    return torch.cat([again(lambda x: layer(x.contiguous()), piece) for piece in pieces], dim=1)
+
+def joined(pieces: list[Tensor]) -> Tensor:
+    return torch.cat(pieces, dim=1) if len(pieces) > 1 else pieces[0]
 
 
 def _precision(x: Tensor) -> torch.dtype:
@@ -109,6 +105,6 @@ def _image(x: Tensor) -> Tensor:
     return x[None].permute(0, 3, 1, 2)
 
 
-def _shaped(fresh: Tensor, *shape: int) -> Tensor:
+def shaped(fresh: Tensor, *shape: int) -> Tensor:
     """A view that autograd takes for a new tensor, and so is cheap to change in place."""
     return torch.ops.aten._unsafe_view(fresh, shape)

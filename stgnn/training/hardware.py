@@ -57,8 +57,3 @@ def reuse_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_THRESHOLD, 2**28)
         libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
-
-
-def load_optimisers() -> None:
-    """Pay for the seconds of imports behind torch's first optimiser, outside any timed trial."""
-    torch.optim.SGD([torch.zeros(1)])

@@ -13,6 +13,7 @@ from stgnn.errors import StgnnError
 from stgnn.features.windows import Batch
 from stgnn.models.neural import NeuralModel, NeuralSettings
 from stgnn.nn.spatial.block import take_side_loss
+from stgnn.training.adam import Adam
 from stgnn.training.hardware import CPU, reuse_freed_memory, training_precision
 from stgnn.training.loss import MaskedError, readings_in
 from stgnn.training.tensors import Tensors, group, grouped
@@ -49,13 +50,7 @@ class Optimiser:
         self.recipe: NeuralSettings = model.settings
         self.weights: list[Tensor] = list(model.parameters())
         self.average = [weight.detach().clone() for weight in self.weights]
-        self.adam = torch.optim.Adam(
-            self.weights,
-            eps=self.recipe.epsilon,
-            weight_decay=self.recipe.weight_decay,
-            decoupled_weight_decay=self.recipe.decoupled_decay,
-            fused=True,
-        )
+        self.adam = Adam(self.weights, self.recipe)
 
     def step(self, batch: Batch, rate: float) -> float:
         """Learn from a batch, and give its mean error in the first target's units."""
@@ -77,25 +72,22 @@ class Optimiser:
         mean, length = torch.stack([torch.stack(errors).sum(), length]).tolist()
         if not math.isfinite(mean + length):
             raise NotFinite(self.recipe.rate)
-        self.adam.param_groups[0]["lr"] = rate
-        self.adam.step()
-        self.adam.zero_grad()
+        self.adam.step(rate)
         return mean
 
     def state(self) -> Tensors:
         """All that `restore` needs to go on from here."""
-        moments = {str(at): values for at, values in self.adam.state_dict()["state"].items()}
         average = {str(at): weight for at, weight in enumerate(self.average)}
-        return grouped(model=self.model.tensors(), average=average, adam=grouped(**moments))
+        adam = grouped(**self.adam.state)
+        return grouped(model=self.model.tensors(), average=average, adam=adam)
 
     def restore(self, state: Tensors) -> None:
         """What `state` lacks of the average and the moments starts afresh."""
         self.model.restore(group(state, "model"))
-        average, adam = group(state, "average"), group(state, "adam")
+        average = group(state, "average")
         for at, weight in enumerate(self.weights):
             self.average[at].copy_(average.get(str(at), weight.detach()))
-        moments = {at: it for at in range(len(self.weights)) if (it := group(adam, str(at)))}
-        self.adam.load_state_dict(self.adam.state_dict() | {"state": moments})
+        self.adam.restore(group(state, "adam"))
 
     def update_average(self, share: float) -> None:
         """Move the average this share of the way to the current weights."""

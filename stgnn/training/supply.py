@@ -13,11 +13,10 @@ from stgnn.features.pipeline import Features
 from stgnn.features.windows import Windows
 from stgnn.graphs.graph import Graph
 from stgnn.graphs.partitions import regions
+from stgnn.models.neural import MOST_SENSORS_AT_ONCE, REGION, REGIONS_IN_A_CLUSTER
 from stgnn.network.network import SensorNetwork
 
 MOST_BYTES = 1_000_000_000
-MOST_SENSORS_AT_ONCE = 1250
-REGION, REGIONS_IN_A_CLUSTER = 64, 8
 
 
 class Pool(NamedTuple):

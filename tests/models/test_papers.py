@@ -71,5 +71,5 @@ def test_astgcn_drops_a_branch_that_the_history_is_too_short_for_and_says_so(cap
 
 def test_a_model_that_cannot_fit_in_memory_is_refused_with_an_estimate():
     network = network_of(np.ones((60, 40_000)), chain(9))
-    with pytest.raises(stgnn.StgnnError, match=r"about [\d,]+ GB .* 40,000 sensors.*--model stgcn"):
+    with pytest.raises(stgnn.StgnnError, match=r"about [\d,]+ GB .* 40,000 sensors.*Lower --win"):
         fit(network, "astgcn", preset="paper", batch_size=64)

@@ -88,7 +88,7 @@ FORMULAS = {
 def every_path(request, monkeypatch):
     if request.param == "as for large ones":
         monkeypatch.setitem(products.LEAST_MULTIPLICATIONS, torch.float32, 0)
-        monkeypatch.setattr(products, "LEAST_VALUES_TO_RECOMPUTE", 0)
+        monkeypatch.setattr(products, "LEAST_VALUES_TO_CUT", 0)
         monkeypatch.setattr(products, "VALUES_PER_PIECE", 100)
     elif request.param == "as off the CPU":
         monkeypatch.setattr(propagation, "NATIVE_DEVICES", set())

@@ -10,7 +10,8 @@ from stgnn.graphs.graph import Graph
 from stgnn.graphs.partitions import partition
 from stgnn.graphs.propagation import Operator
 from stgnn.nn.link_weights import WeighsLinks, as_links
-from stgnn.nn.products import linear, recomputed
+from stgnn.nn.products import linear
+from stgnn.nn.recomputing import recomputed_in_pieces
 from stgnn.nn.spatial.block import BlockSpec, SpatialBlock
 
 
@@ -47,7 +48,7 @@ class PartitionConv(SpatialBlock):
         def mix(x: Tensor) -> Tensor:
             return linear(torch.cat([subset(x) for subset in weighed], dim=-1), weight)
 
-        mixed = recomputed(mix, x)
+        mixed = recomputed_in_pieces(mix, x)
         if not self.biased:
             return mixed
         # Each bias is propagated too, so a sensor gets it by the total weight of its links.
