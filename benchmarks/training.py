@@ -34,7 +34,8 @@ class Contender(NamedTuple):
 
 def ours(path: str, name: str, precision: str) -> Contender:
     import stgnn
-    from stgnn.forecasting.plan import Limits, Plan, Request
+    from stgnn.forecasting.plan import Plan
+    from stgnn.forecasting.request import Limits, Request
     from stgnn.forecasting.workbench import Workbench
     from stgnn.training.optimiser import Optimiser
 

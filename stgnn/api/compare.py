@@ -11,7 +11,8 @@ import pandas as pd
 
 from stgnn.api.forecaster import Data, Forecaster, as_network
 from stgnn.errors import StgnnError
-from stgnn.forecasting.plan import Limits, Plan
+from stgnn.forecasting.plan import Plan
+from stgnn.forecasting.request import Limits
 from stgnn.network.grid import Time
 from stgnn.network.network import SensorNetwork
 from stgnn.nn.spatial.block import BlockSettings

@@ -20,7 +20,8 @@ from stgnn.forecasting.fitted import FittedModel
 from stgnn.forecasting.fitting import fit
 from stgnn.forecasting.intervals import checked_quantiles
 from stgnn.forecasting.issuing import forecast
-from stgnn.forecasting.plan import Limits, Plan, Request
+from stgnn.forecasting.plan import Plan
+from stgnn.forecasting.request import Limits, Request
 from stgnn.forecasting.scores import Backtest
 from stgnn.ingest.read import read, read_like
 from stgnn.network.grid import Time

@@ -12,7 +12,8 @@ import pandas as pd
 from stgnn.api.forecaster import Data, File, Forecaster, as_network, check_model_target
 from stgnn.errors import StgnnError
 from stgnn.forecasting.fitting import validation_error
-from stgnn.forecasting.plan import AUTO, Limits, Plan
+from stgnn.forecasting.plan import Plan
+from stgnn.forecasting.request import AUTO, Limits
 from stgnn.models import MODELS
 from stgnn.network.grid import Time
 from stgnn.network.network import SensorNetwork

@@ -13,8 +13,9 @@ from stgnn.forecasting.fitted import Experience, FittedModel, history_of
 from stgnn.forecasting.held_out import SECONDS_PER_VALUE, HeldOut
 from stgnn.forecasting.intervals import Calibration
 from stgnn.forecasting.late_sensors import final_experience, with_late_scales
-from stgnn.forecasting.plan import AUTO, Plan
+from stgnn.forecasting.plan import Plan
 from stgnn.forecasting.recent import Recent
+from stgnn.forecasting.request import AUTO
 from stgnn.forecasting.selection import Choice, choose
 from stgnn.forecasting.warm_start import warm_start
 from stgnn.forecasting.workbench import CATCH_UP_STEPS, Workbench

@@ -17,7 +17,7 @@ from stgnn.features.task import Task
 from stgnn.folders import FolderFormat, atomic_file, content_name
 from stgnn.forecasting.fitted import Experience, FittedModel, Member
 from stgnn.forecasting.intervals import Calibration
-from stgnn.forecasting.plan import Request
+from stgnn.forecasting.request import Request
 from stgnn.forecasting.scores import Backtest
 from stgnn.graphs.recipe import GraphRecipe
 from stgnn.models import MODELS

@@ -11,7 +11,7 @@ import numpy as np
 
 from stgnn.errors import StgnnError
 from stgnn.forecasting.fitted import Member
-from stgnn.forecasting.plan import LEADING_MODEL
+from stgnn.forecasting.request import LEADING_MODEL
 from stgnn.forecasting.workbench import Trial, Workbench
 from stgnn.models import MODELS
 from stgnn.models.contract import ModelSettings

@@ -10,7 +10,7 @@ from torch.nn.functional import pad
 from stgnn.features.pipeline import Features
 from stgnn.features.scaling import Scaler
 from stgnn.forecasting.fitted import FittedModel, Member
-from stgnn.forecasting.plan import HOW_TO_TRAIN
+from stgnn.forecasting.request import HOW_TO_TRAIN
 from stgnn.forecasting.selection import Choice
 from stgnn.forecasting.workbench import Workbench
 from stgnn.models.contract import Model

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_
 
 from stgnn.errors import StgnnError
 from stgnn.forecasting.intervals import checked_quantiles
-from stgnn.forecasting.plan import Limits, Request
+from stgnn.forecasting.request import Limits, Request
 from stgnn.graphs.recipe import Builder, GraphRecipe
 from stgnn.ingest.settings import ReadSettings
 from stgnn.network.grid import TimeGrid

@@ -14,7 +14,8 @@ from typing import Any, Self
 from pandas.util import hash_pandas_object
 
 from stgnn.forecasting.fitted import FittedModel
-from stgnn.forecasting.plan import AUTO, Plan
+from stgnn.forecasting.plan import Plan
+from stgnn.forecasting.request import AUTO
 from stgnn.network.network import SensorNetwork
 from stgnn.tracking.history import DATA_TAG, MODEL_TAG, PARENT_TAG
 from stgnn.tracking.sources import ARTIFACT, model_fingerprint

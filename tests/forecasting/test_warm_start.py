@@ -7,7 +7,8 @@ import torch
 
 import stgnn
 from stgnn.forecasting.fitting import fit as carry_out
-from stgnn.forecasting.plan import Limits, Plan, Request
+from stgnn.forecasting.plan import Plan
+from stgnn.forecasting.request import Limits, Request
 from stgnn.training.budget import Budget
 from stgnn.training.stage import Setup
 from tests.synthetic import ARCHITECTURES, chain, daily_pattern, fit, inner, network_of

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import stgnn
-from stgnn.forecasting.plan import Limits, Plan, Request
+from stgnn.forecasting.plan import Plan
+from stgnn.forecasting.request import Limits, Request
 from stgnn.forecasting.workbench import Workbench
 from tests.synthetic import chain, daily_pattern, edge_list, fit, inner, network_of
 
