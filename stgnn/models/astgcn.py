@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from stgnn.features.pipeline import Features, Needs
 from stgnn.features.seasons import Season
 from stgnn.features.task import Task
+from stgnn.features.windows import Batch
 from stgnn.graphs.builders import Links
 from stgnn.graphs.graph import GraphSequence
 from stgnn.models.neural import PAPER, NeuralModel, NeuralSettings
@@ -18,10 +19,14 @@ from stgnn.nn.attention import AttendedCheb, SensorAttention, attend_over_sensor
 from stgnn.nn.inputs import Inputs, in_patches
 from stgnn.nn.layers import Linear
 from stgnn.nn.link_weights import WeighsLinks, as_links
+from stgnn.nn.products import joined
 from stgnn.nn.spatial.block import BlockSpec
 from stgnn.nn.temporal import TimeConv
 
 log = logging.getLogger(__name__)
+
+VALUES_PER_FORECAST = 800_000
+"""The most that one layer should give at once. Larger passes spend half their time on paging."""
 
 
 class ASTGCNSettings(NeuralSettings):
@@ -96,6 +101,12 @@ class ASTGCN(NeuralModel):
             return parts[0]
         fusion = self.fusion.index_select(0, inputs.graphs.sensors.to(self.fusion.device))
         return (torch.stack(parts, -1) * fusion).sum(-1)
+
+    def predict(self, batch: Batch) -> Tensor:
+        settings, predict = self.settings, super().predict
+        each = len(batch.sensors) * settings.steps_in(self.task.window) * settings.channels
+        size = max(1, int(VALUES_PER_FORECAST / each)) if batch.device.type == "cpu" else len(batch)
+        return joined([predict(part) for part in batch.split(size)])
 
     @classmethod
     def needs(cls, settings: ASTGCNSettings, task: Task) -> Needs:  # type: ignore[override]

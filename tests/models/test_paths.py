@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_leaves
 
 import stgnn
 from stgnn.features.windows import Batch
-from stgnn.models import MODELS
+from stgnn.models import MODELS, astgcn
 from stgnn.nn.spatial import BLOCKS
 from stgnn.nn.spatial.block import take_side_loss
 from tests.synthetic import ARCHITECTURES, chain, daily_pattern, edge_list, fit, inner, network_of
@@ -122,6 +122,15 @@ def test_training_in_passes_learns_what_whole_batches_do(name, monkeypatch):
     model, windows = prepared(network, name, **given)
     assert model.settings.windows_per_pass(windows.batch(ISSUES[:8])) == 3
     assert_close(model.tensors(), inner(whole).tensors(), atol=1e-4, rtol=1e-3)
+
+
+def test_astgcn_forecasts_in_passes_what_it_does_at_once(monkeypatch):
+    model, windows = prepared(network_of(daily_pattern(), chain(5)), "astgcn")
+    whole, widths = model.predict(windows.batch(ISSUES)), []
+    monkeypatch.setattr(astgcn, "VALUES_PER_FORECAST", 8 * 5 * 4 * 32)
+    model.recent.register_forward_hook(lambda layer, inputs, out: widths.append(out.shape[1]))
+    assert_close(model.predict(windows.batch(ISSUES)), whole)
+    assert widths == [8, 8, 4]
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
