@@ -16,7 +16,6 @@ BLUE, ORANGE, GREEN, PINK, SKY, RED = PALETTE = (
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 LEVELS = "Viridis"
 FAULTS = [[0, "#fdf3e3"], [0.35, "#f4b860"], [0.7, RED], [1, "#6b2100"]]
-EFFECTS = [[0, BLUE], [0.5, "#f7f7f7"], [1, RED]]
 FONT = '-apple-system, "Segoe UI", Roboto, "Helvetica Neue", Arial, sans-serif'
 CHART_HEIGHT, MAP_HEIGHT = 320, 440
 LONGEST_LABEL = 34
