@@ -86,10 +86,11 @@ class TimeGrid:
             first = (first - self.clock_phase).floor(min(self.duration, DAY)) + self.clock_phase
         if not self.months:
             return self._from_wall_clock(_index(first + steps * self.duration.to_timedelta64()))
-        month = first.to_datetime64().astype("datetime64[M]") + steps * self.months
-        day = (month + 1).astype("datetime64[D]") - 1
+        one_month, one_day = np.timedelta64(1, "M"), np.timedelta64(1, "D")
+        month = first.to_datetime64().astype("datetime64[M]") + steps * self.months * one_month
+        day = (month + one_month).astype("datetime64[D]") - one_day
         if self.step.endswith("MS"):
-            day = np.minimum(day, month.astype("datetime64[D]") + first.day - 1)
+            day = np.minimum(day, month.astype("datetime64[D]") + (first.day - 1) * one_day)
         return self._from_wall_clock(_index(day) + (first - first.normalize()))
 
     def time(self, position: int) -> pd.Timestamp:
