@@ -29,6 +29,7 @@ class Commands(TyperGroup):
 
     def invoke(self, ctx: Any) -> Any:
         logger, handler = logging.getLogger("stgnn"), NoteHandler()
+        level = logger.level
         logger.setLevel(logging.INFO)
         logger.addHandler(handler)
         try:
@@ -40,6 +41,7 @@ class Commands(TyperGroup):
             raise typer.Exit(MISTAKE) from error
         finally:
             logger.removeHandler(handler)
+            logger.setLevel(level)
 
 
 app = typer.Typer(
