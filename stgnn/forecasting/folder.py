@@ -74,7 +74,7 @@ def load(folder: Path) -> FittedModel:
 
 def _load(folder: Path, manifest: dict[str, Any]) -> FittedModel:
     task, shared = Task.model_validate(manifest["task"]), _read(folder, manifest["file"])
-    ids = pd.Index(task.sensors, dtype="str")
+    ids = task.ids
     edges = _table(_arrays(shared, "edges"))
     edges = edges.assign(**{end: ids[edges[end]] for end in ENDS})
     sensors = _table(_arrays(shared, "sensors"), ids)

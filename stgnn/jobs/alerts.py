@@ -93,7 +93,7 @@ def far_readings(
     also well outside all that the sensor read before.
     """
     grid, (_, low, high) = network.grid, live.nearest
-    known = pd.Index(model.task.sensors).get_indexer(live.sensors)
+    known = model.task.ids.get_indexer(live.sensors)
     width = np.maximum(high - low, SMALL * model.experience.scaler(known).scale)
     widths = np.maximum(low - live.actual, live.actual - high) / width
     time, sensor, variable = at = np.nonzero(widths > FAR_WIDTHS)

@@ -25,7 +25,7 @@ class LiveScores:
         self, model: FittedModel, fingerprint: str, network: SensorNetwork, period: range
     ) -> None:
         self._model, self._fingerprint, self._grid = model, fingerprint, network.grid
-        self.sensors = pd.Index(model.task.sensors, dtype="str").union(network.sensors.index)
+        self.sensors = model.task.ids.union(network.sensors.index)
         self.variables, self.period = pd.Index(model.task.targets), period
         self.actual = aligned(network, self.sensors, model.task.targets, period.start, period.stop)
         self.nearest = np.full((3, *self.actual.shape), np.nan)
