@@ -1,11 +1,13 @@
 """Training under torchrun. The first process decides, scores and saves; all share the steps."""
 
+import gc
 import os
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,11 +68,13 @@ def leading(network: SensorNetwork, device: torch.device) -> Iterator[Team]:
         yield Team()
         return
     backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+    # Imported later, as DistributedDataParallel would, its default arguments keep the group alive.
+    import_module("torch.distributed.nn")
     distributed.init_process_group(backend, timeout=PATIENCE)
     team, _disbanded = Team(distributed.get_world_size()), True
     if rank := distributed.get_rank():
         _follow(network, device, rank, team.size)
-        distributed.destroy_process_group()
+        _leave()
         raise SystemExit(0)
     try:
         yield team
@@ -83,6 +87,12 @@ def leading(network: SensorNetwork, device: torch.device) -> Iterator[Team]:
 def _dismiss(team: Team) -> None:
     """Only between steps. After any other failure, torchrun ends the other processes."""
     team.tell(None)
+    _leave()
+
+
+def _leave() -> None:
+    """End the group's threads. One that frees a tensor while Python exits aborts the process."""
+    gc.collect()
     distributed.destroy_process_group()
 
 
