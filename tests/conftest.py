@@ -24,6 +24,7 @@ SLOW = [
     "ingest/test_round_trip.py",
     "jobs",
     "models/test_contract.py",
+    "models/test_further_models.py",
     "models/test_paths.py",
     "reports",
     "tracking",

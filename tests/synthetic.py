@@ -12,7 +12,8 @@ from stgnn.graphs.graph import Graph
 from stgnn.graphs.recipe import GraphRecipe
 from stgnn.network.grid import TimeGrid
 
-ARCHITECTURES = ["graph-wavenet", "dcrnn", "gcrn", "stgcn", "st-gcn", "astgcn"]
+CORE_MODELS = ["graph-wavenet", "dcrnn", "gcrn", "stgcn", "st-gcn", "astgcn"]
+ARCHITECTURES = [*CORE_MODELS, "gaan", "structural-rnn"]
 START = "2024-03-01"
 
 # Directed and unevenly weighted, with a two-way pair, a self-loop, a source, a sink, and an

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from stgnn.errors import StgnnError
+from stgnn.graphs.builders import coordinate_columns
 from stgnn.graphs.graph import Graph, GraphSequence
 from stgnn.graphs.recipe import GraphRecipe
 from stgnn.graphs.timeline import GraphTimeline
@@ -56,7 +57,7 @@ class ModelGraph:
     """Data that brings its own edge list is forecast on that. Other data gets the model's."""
 
     sensors: pd.DataFrame
-    """Indexed by the model's sensor ids, with their lifetimes if they have any."""
+    """Indexed by the model's sensor ids, with their lifetimes and coordinates if they have any."""
     edges: pd.DataFrame
     recipe: GraphRecipe = field(default_factory=GraphRecipe)
     _last_used: list[Snapshots] = field(default_factory=list, init=False, repr=False)
@@ -73,7 +74,8 @@ class ModelGraph:
         if recipe.rebuild_every:
             # Each use rebuilds them. It is enough to know which pairs were ever linked.
             edges = edges.drop_duplicates(["source", "target"])[["source", "target", "weight"]]
-        return cls(network.sensors.filter(LIFETIME), edges.reset_index(drop=True), recipe)
+        kept = [*LIFETIME, *coordinate_columns(network.sensors)]
+        return cls(network.sensors.filter(kept), edges.reset_index(drop=True), recipe)
 
     def links(self, until: pd.Timestamp) -> Tensor:
         """(2, links): each pair of sensors that was linked at some time before `until`."""
@@ -89,7 +91,7 @@ class ModelGraph:
         times = network.grid.times(positions)
         sensors = self.sensors
         if len((lifetimes := network.sensors.filter(LIFETIME)).columns):
-            sensors = lifetimes.reindex(sensors.index)
+            sensors = sensors.drop(columns=LIFETIME, errors="ignore").join(lifetimes)
         if self.recipe.rebuild_every:
             start, stop = int(positions[0]), int(positions[-1]) + 1
             rebuilt = partial(network.rebuilt_edges, self.recipe, sensors.index, start, stop)

@@ -10,6 +10,7 @@ from torch.nn.functional import pad
 from stgnn.features.pipeline import Features
 from stgnn.features.scaling import Scaler
 from stgnn.forecasting.fitted import FittedModel, Member
+from stgnn.forecasting.likeness import Likeness
 from stgnn.forecasting.request import HOW_TO_TRAIN
 from stgnn.forecasting.selection import Choice
 from stgnn.forecasting.workbench import Workbench
@@ -30,7 +31,7 @@ def warm_start(bench: Workbench, parent: FittedModel, budget: Budget) -> Choice:
         share = budget.share(1 / (len(parent.members) - number))
         if isinstance(old.model, NeuralModel):
             fresh = bench.untrained(old.name, old.model.settings.changed(**changes), label)
-            model = _transplanted(old.model, fresh.model, seen)
+            model = _transplanted(old.model, fresh.model, seen, bench.likeness)
             trial = bench.train(replace(old, model=model), share, label, since=since)
         else:
             fresh = bench.untrained(old.name, old.model.settings, label)
@@ -48,13 +49,17 @@ def rescaled(member: Member, scaler: Scaler) -> Member:
     return replace(member, model=model)
 
 
-def _transplanted(old: NeuralModel, fresh: Model, seen: np.ndarray) -> Model:
-    """The old weights for the fresh model's sensors. One that is new starts from the mean."""
+def _transplanted(old: NeuralModel, fresh: Model, seen: np.ndarray, likeness: Likeness) -> Model:
+    """The old weights for the fresh model's sensors.
+
+    One that is new starts from the mean of those most like it, or else of all.
+    """
     positions = old.task.ids.get_indexer(fresh.features.task.ids)
     positions = np.where(seen[positions], positions, -1)
     features = _features(old.features, fresh.features, positions)
     model = type(old)(fresh.settings, features, fresh.links)
     tensors, axes = model.tensors(), _sensor_axes(old)
+    heirs, donors = likeness.heirs(model, torch.from_numpy(positions >= 0))
     for name, tensor in old.tensors().items():
         for axis in axes[name]:
             if tensor.is_floating_point():
@@ -63,6 +68,9 @@ def _transplanted(old: NeuralModel, fresh: Model, seen: np.ndarray) -> Model:
                 new = torch.full_like(tensor.narrow(axis, 0, 1), -1)
             rows = torch.from_numpy(positions % (len(seen) + 1))
             tensor = torch.cat([tensor, new], dim=axis).index_select(axis, rows)
+            if tensor.is_floating_point():
+                by_sensor = tensor.movedim(axis, 0)
+                by_sensor[heirs] = by_sensor[donors].mean(1)
         if tensor.shape == tensors[name].shape:
             tensors[name] = tensor
     model.restore(tensors | _link_weights(old, model, positions))

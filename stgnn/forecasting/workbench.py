@@ -18,9 +18,11 @@ from stgnn.features.split import issues_for
 from stgnn.features.survey import Survey
 from stgnn.features.windows import Windows, in_batches
 from stgnn.forecasting.fitted import Member
+from stgnn.forecasting.likeness import Likeness
 from stgnn.forecasting.plan import Plan
 from stgnn.models import MODELS
 from stgnn.models.contract import ModelSettings
+from stgnn.models.neural import NeuralModel
 from stgnn.network.network import SensorNetwork
 from stgnn.training.budget import Budget
 from stgnn.training.stage import Setup, Stage, seed_of
@@ -84,7 +86,10 @@ class Workbench:
         attributes = encode_attributes(self.network.sensors)
         features = Features(self.task, kind.needs(settings, self.task), scaler, attributes)
         torch.default_generator.manual_seed(seed_of(self.plan.request.seed, label))
-        return Member(name, kind(settings, features, self.links))
+        model = kind(settings, features, self.links)
+        if isinstance(model, NeuralModel) and not self.plan.parent:
+            self.likeness.start(model)
+        return Member(name, model)
 
     def seconds_per_forecast(self, member: Member) -> float:
         """For all sensors at one issue time."""
@@ -134,6 +139,10 @@ class Workbench:
         """Free the inputs that are held, for what comes after training."""
         self._windows = None
         self.supply.release()
+
+    @cached_property
+    def likeness(self) -> Likeness:
+        return Likeness(self.supply.linked, self.plan.request.seed)
 
     @cached_property
     def target_scaler(self) -> Scaler:

@@ -1,5 +1,6 @@
 """Links from coordinates, distances or readings. None holds a sensor-by-sensor matrix."""
 
+from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,12 @@ class Links(NamedTuple):
 
 
 NO_LINKS = Links(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
+
+
+def coordinate_columns(names: Container[str]) -> list[str]:
+    """The pair among a sensor table's columns that says where the sensors are, if there is one."""
+    pairs = ["latitude", "longitude"], ["x", "y"]
+    return next((pair for pair in pairs if all(name in names for name in pair)), [])
 
 
 class Places:

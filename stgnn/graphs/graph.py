@@ -34,6 +34,12 @@ class Graph:
         snapshot.edata["weight"] = weight
         return cls(snapshot)
 
+    @classmethod
+    def unweighted(cls, links: Tensor, size: int) -> "Graph":
+        """From (source, target) of each link."""
+        source, target = links
+        return cls.from_links(source, target, torch.ones(len(source)), size)
+
     @property
     def whole(self) -> "Graph":
         """The graph that this one is a cluster of, or else itself."""
@@ -73,6 +79,16 @@ class Graph:
         return operator(self.adjacency).averaging()
 
     @cached_property
+    def neighbours(self) -> Operator:
+        """The weighted mean of the sensors that each sensor has a link with, either way."""
+        return operator(self.undirected).averaging()
+
+    @cached_property
+    def around(self) -> Operator:
+        """W + I: the links either way, with a self-loop of weight 1 on every sensor."""
+        return operator(self.undirected + sparse.eye_array(self.size))
+
+    @cached_property
     def looped(self) -> Operator:
         """The links, with a self-loop of weight 1 on every sensor."""
         return operator(without_loops(self.adjacency).T + sparse.eye_array(self.size))
@@ -84,9 +100,13 @@ class Graph:
 
     @cached_property
     def laplacian(self) -> Operator:
-        """2 L / lambda_max - I, with L = I - D^-1/2 W D^-1/2, for Chebyshev polynomials."""
-        scaled = 2 * self._unscaled_laplacian() / self.whole._lambda_max
+        """2 L / lambda_max - I, for Chebyshev polynomials."""
+        scaled = 2 * self.normalised_laplacian() / self.whole._lambda_max
         return operator(scaled - sparse.eye_array(self.size))
+
+    def normalised_laplacian(self) -> sparse.sparray:
+        """L = I - D^-1/2 W D^-1/2."""
+        return sparse.eye_array(self.size) - _normalised(self.undirected)
 
     @cached_property
     def _heaviest(self) -> float:
@@ -95,10 +115,7 @@ class Graph:
 
     @cached_property
     def _lambda_max(self) -> float:
-        return _largest_eigenvalue(self._unscaled_laplacian())
-
-    def _unscaled_laplacian(self) -> sparse.sparray:
-        return sparse.eye_array(self.size) - _normalised(self.undirected)
+        return _largest_eigenvalue(self.normalised_laplacian())
 
 
 @dataclass(frozen=True)
@@ -119,11 +136,6 @@ class GraphSequence:
     def at(self, steps: int | slice | np.ndarray) -> "GraphSequence":
         """The snapshots at some steps of the window."""
         return GraphSequence(self.snapshots, self.in_force[:, steps], self.sensors)
-
-    def among(self, sensors: Tensor) -> "GraphSequence":
-        """The snapshots of a cluster of the nodes."""
-        snapshots = {key: graph.among(sensors) for key, graph in self.snapshots.items()}
-        return GraphSequence(snapshots, self.in_force, self.sensors[sensors])
 
     def convolve(self, block: Callable[[Graph, Tensor], Tensor], x: Tensor) -> Tensor:
         """Run a block on (sensors, batch[, time], channels), once for each snapshot in force."""

@@ -33,7 +33,7 @@ def partition(graph: Graph, strategy: Strategy, hops: int, centre: int | None) -
             rings.append(ring - ring * (reached > 0))
             reached = reached + ring
         return [operator(ring).averaging() for ring in rings]
-    around = operator(graph.undirected + itself).averaging()
+    around = graph.around.averaging()
     if strategy == "uniform":
         return [around]
     depth = torch.from_numpy(graph.whole.derived(_hops_to_centre, centre))[graph.sensors]

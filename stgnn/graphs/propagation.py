@@ -122,3 +122,26 @@ def attend(links: Operator, scores: Tensor, x: Tensor) -> Tensor:
         links = links.on(x.device)
         messages = full.index_select(0, links.source) * attention
         return torch.zeros_like(full).index_add(0, links.target, messages).to(x.dtype)
+
+
+def dot_scores(links: Operator, sent: Tensor, received: Tensor) -> Tensor:
+    """(links, groups): sent[i] . received[j] for i -> j, both (sensors, groups, channels)."""
+    with torch.autocast(sent.device.type, enabled=False):
+        sent, received = sent.float(), received.float()
+        if sent.device.type in NATIVE_DEVICES:
+            return dgl.ops.u_dot_v(links.graph, sent, received).squeeze(-1)
+        links = links.on(sent.device)
+        return (sent.index_select(0, links.source) * received.index_select(0, links.target)).sum(-1)
+
+
+def largest(links: Operator, x: Tensor) -> Tensor:
+    """The maximum of x over the links into each sensor. Every sensor must have one."""
+    rows = x.reshape(len(x), -1)
+    if x.device.type in NATIVE_DEVICES:
+        with torch.autocast(x.device.type, enabled=False):
+            return dgl.ops.copy_u_max(links.graph, rows.float()).to(x.dtype).view(x.shape)
+    links = links.on(x.device)
+    sent = rows.index_select(0, links.source)
+    places = links.target[:, None].expand_as(sent)
+    most = torch.zeros_like(rows).scatter_reduce(0, places, sent, "amax", include_self=False)
+    return most.view(x.shape)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from stgnn.graphs.builders import Links, from_distances
+from stgnn.graphs.builders import Links, coordinate_columns, from_distances
 
 if TYPE_CHECKING:
     from stgnn.graphs.backend import DGLGraph
@@ -25,6 +25,7 @@ class GraphTimeline:
 
     def __init__(self, edges: pd.DataFrame, sensors: pd.DataFrame) -> None:
         self.sensors = sensors.index
+        self._places = sensors[coordinate_columns(sensors)]
         self._from_distances = "weight" not in edges
         source = self.sensors.get_indexer(edges["source"])
         target = self.sensors.get_indexer(edges["target"])
@@ -61,24 +62,39 @@ class GraphTimeline:
 
     def links(self, snapshot: int) -> Links:
         """A snapshot's links, sorted by target and then source. This does not import DGL."""
-        tick = self._changes[snapshot - 1] if snapshot else ALWAYS
-        first, stop = (ticks.searchsorted(tick, "right") for ticks in (self._reach, self._starts))
-        begun = self._by_start[first:stop]
-        rows = self._rows.where(np.sort(begun[tick < self._end[begun]]))
-        pair = rows.target * len(self.sensors) + rows.source
-        rows = rows.where(np.diff(pair, append=-1) != 0)
+        rows = self._rows_in_force(snapshot)
         return from_distances(rows) if self._from_distances else rows.where(rows.weight > 0)
 
     def snapshot(self, snapshot: int) -> "DGLGraph":
-        """A snapshot as a DGL graph, with `edata["weight"]`. Node i is `sensors[i]`."""
+        """A snapshot as a DGL graph, with `edata["weight"]`. Node i is `sensors[i]`.
+
+        It also has `edata["distance"]` and the coordinates in `ndata`, where those were given.
+        """
         import torch
 
         from stgnn.graphs.backend import dgl
 
-        source, target, weight = map(torch.from_numpy, self.links(snapshot))
+        links = self.links(snapshot)
+        source, target, weight = map(torch.from_numpy, links)
         graph = dgl.graph((source, target), num_nodes=len(self.sensors))
         graph.edata["weight"] = weight.float()
+        if self._from_distances:
+            rows = self._rows_in_force(snapshot)
+            kept = self._pairs(rows).searchsorted(self._pairs(links))
+            graph.edata["distance"] = torch.from_numpy(rows.weight[kept])
+        for name, column in self._places.items():
+            graph.ndata[name] = torch.tensor(column.to_numpy(np.float64))
         return graph
+
+    def _rows_in_force(self, snapshot: int) -> Links:
+        tick = self._changes[snapshot - 1] if snapshot else ALWAYS
+        first, stop = (ticks.searchsorted(tick, "right") for ticks in (self._reach, self._starts))
+        begun = self._by_start[first:stop]
+        rows = self._rows.where(np.sort(begun[tick < self._end[begun]]))
+        return rows.where(np.diff(self._pairs(rows), append=-1) != 0)
+
+    def _pairs(self, links: Links) -> np.ndarray:
+        return links.target * len(self.sensors) + links.source
 
 
 def _ticks(table: pd.DataFrame, column: str, blank: int) -> np.ndarray:

@@ -16,6 +16,8 @@ MODELS: "Registry[type[Model]]" = Registry(
         "stgcn": "stgnn.models.stgcn:STGCN",
         "st-gcn": "stgnn.models.st_gcn:PartitionedSTGCN",
         "astgcn": "stgnn.models.astgcn:ASTGCN",
+        "gaan": "stgnn.models.gaan:GaAN",
+        "structural-rnn": "stgnn.models.structural_rnn:StructuralRNN",
         "stid": "stgnn.models.stid:STID",
         "boosted-trees": "stgnn.models.boosted_trees:BoostedTrees",
         "ridge": "stgnn.models.ridge:Ridge",

@@ -174,7 +174,7 @@ class Layer(WeighsLinks):
         self.attention = self.masked = self.spatial = None
         if settings.mixes_sensors:
             self.attention = SensorAttention(len(blocks.sensors), steps, in_channels)
-        if settings.spatial == "cheb":
+        if settings.has_one("cheb"):
             self.masked = AttendedCheb(in_channels, channels, settings.hops)
         else:
             self.spatial = blocks.build(in_channels, channels)

@@ -18,6 +18,7 @@ from stgnn.features.windows import Batch
 from stgnn.models.contract import Model, ModelSettings, Trainer
 from stgnn.models.recipe import Recipe
 from stgnn.nn.inputs import Context, Inputs, PlainHead, PlainInputs, RichHead, RichInputs
+from stgnn.nn.spatial import BLOCKS
 from stgnn.nn.spatial.block import BlockSettings, BlockSpec
 from stgnn.settings import Share
 
@@ -73,7 +74,7 @@ class NeuralSettings(ModelSettings, BlockSettings, Recipe, Augmentation):
     @property
     def trains_on_clusters(self) -> bool:
         """False where a layer spans all the sensors."""
-        return True
+        return not BLOCKS[self.spatial].spans_the_graph
 
     def windows_per_pass(self, batch: Batch) -> int | None:
         """Of a batch, to take forward and back at once on a CPU. None is the whole batch."""
@@ -138,6 +139,11 @@ class NeuralModel(Model, nn.Module):
             return RichHead(self.features, channels, self.settings.hidden, self.settings.dropout)
         return PlainHead(self.features, channels, self.settings.hidden)
 
+    @property
+    def sensor_embeddings(self) -> Tensor | None:
+        """The learned row for each sensor, if its inputs have one."""
+        return next((it.embedding for it in self.modules() if isinstance(it, Context)), None)
+
     @abstractmethod
     def forecast(self, inputs: Inputs) -> Tensor:
         """The architecture. It gives scaled forecasts, (sensors, batch, horizon, targets)."""
@@ -154,9 +160,9 @@ class NeuralModel(Model, nn.Module):
         """Roughly the bytes that a training step needs."""
         sensors, windows = settings.largest_pass(task)
         each = settings.channels * 40
-        if settings.spatial == "gat":
+        if BLOCKS[settings.spatial].attends:
             each += links / len(task.sensors) * settings.heads * 16
-        return 4 * sensors * windows * settings.steps_in(task.window) * each
+        return 4 * sensors * windows * settings.steps_in(task.window) * each * settings.depth
 
     @classmethod
     def check(cls, settings: NeuralSettings, task: Task, links: int) -> None:

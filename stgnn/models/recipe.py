@@ -3,8 +3,9 @@
 import math
 from typing import Literal
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
 
+from stgnn.nn.embedding import EMBEDDERS
 from stgnn.settings import Settings, Share
 
 WARM_UP = 0.03
@@ -33,6 +34,15 @@ class Recipe(Settings):
     """As the papers have it. Otherwise the loss is in units of a typical sensor's scale."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """For training only. `auto` takes bfloat16 where the processor has instructions for it."""
+    embedding: str | None = None
+    """The graph embedding that starts each sensor's own weights. Unset, all start alike."""
+
+    @field_validator("embedding")
+    @classmethod
+    def _is_a_method(cls, name: str | None) -> str | None:
+        if name is not None:
+            EMBEDDERS[name]
+        return name
 
     def windows_per_batch(self, sensors: int) -> int:
         return self.batch_size or min(64, max(4, SENSOR_WINDOWS_PER_BATCH // sensors))

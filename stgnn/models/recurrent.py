@@ -1,4 +1,4 @@
-"""The encoder-decoder that DCRNN and GCRN share."""
+"""The encoder-decoder that DCRNN, GCRN and GaAN share."""
 
 from collections.abc import Mapping
 from itertools import zip_longest
@@ -13,11 +13,11 @@ from stgnn.features.pipeline import Features
 from stgnn.features.task import Task
 from stgnn.graphs.graph import GraphSequence
 from stgnn.models.neural import PAPER, NeuralModel, NeuralSettings
-from stgnn.nn.cells import GraphCell, GraphGRU, GraphLSTM, State
+from stgnn.nn.cells import GraphCell, GraphGRU, GraphLSTM, LateResetGRU, State
 from stgnn.nn.inputs import Inputs
 from stgnn.settings import Share
 
-CELLS: dict[str, type[GraphCell]] = {"gru": GraphGRU, "lstm": GraphLSTM}
+CELLS: dict[str, type[GraphCell]] = {"gru": GraphGRU, "lstm": GraphLSTM, "late-reset": LateResetGRU}
 SAMPLING_SHARPNESS = 7.6
 """ln(2000). DCRNN's tau / (tau + exp(step / tau)) has this shape at its published tau."""
 
@@ -34,7 +34,7 @@ RECURRENT_PAPER: Mapping[str, Any] = {
 
 
 class RecurrentSettings(NeuralSettings):
-    cell: Literal["gru", "lstm"] = "gru"
+    cell: Literal["gru", "lstm", "late-reset"] = "gru"
     layers: PositiveInt = 1
     teaching: Share = 0.4
     """The share of the run at which the decoder is fed the truth half of the time."""

@@ -25,7 +25,7 @@ class PartitionedSettings(NeuralSettings):
 
     @property
     def trains_on_clusters(self) -> bool:
-        return not self.batch_norm
+        return super().trains_on_clusters and not self.batch_norm
 
 
 class PartitionedSTGCN(NeuralModel):

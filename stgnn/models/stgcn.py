@@ -29,7 +29,7 @@ class STGCNSettings(NeuralSettings):
 
     @property
     def trains_on_clusters(self) -> bool:
-        return not (self.norm_over_sensors and self.mixes_sensors)
+        return super().trains_on_clusters and not (self.norm_over_sensors and self.mixes_sensors)
 
     @property
     def least_window(self) -> int:

@@ -49,6 +49,10 @@ class STID(NeuralModel):
             return self.make_context()
         return Identities(self.features, self.settings.channels)
 
+    @property
+    def sensor_embeddings(self) -> Tensor | None:
+        return super().sensor_embeddings if self.settings.rich else self.inputs.sensor
+
     def forecast(self, inputs: Inputs) -> Tensor:
         x = self.layers(inputs.context)
         return (

@@ -150,7 +150,7 @@ class SensorNetwork:
             return self.recipe.builder
         if self.edges is not None:
             return "edges"
-        return "nearest" if self._coordinate_columns else "correlation"
+        return "nearest" if builders.coordinate_columns(self.sensors) else "correlation"
 
     def edge_list(self, stop: int | None = None) -> pd.DataFrame:
         """Follow the recipe. Correlations use only the readings before position `stop`."""
@@ -215,13 +215,8 @@ class SensorNetwork:
     def _first_target(self, start: int, stop: int, sensors: ArrayLike | None = None) -> np.ndarray:
         return self.readings(self.variables("target")[:1], start, stop, sensors)[..., 0]
 
-    @property
-    def _coordinate_columns(self) -> list[str]:
-        pairs = (["latitude", "longitude"], ["x", "y"])
-        return next((pair for pair in pairs if set(pair) <= set(self.sensors)), [])
-
     def _places(self) -> builders.Places:
-        if not (columns := self._coordinate_columns):
+        if not (columns := builders.coordinate_columns(self.sensors)):
             raise StgnnError(
                 f"--graph {self.builder} needs coordinates. Give --sensors, a table with "
                 "latitude and longitude, or x and y."

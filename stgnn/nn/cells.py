@@ -3,6 +3,7 @@
 Block([x, h]) is computed as Block(x) + Block(h), so that x is propagated once for all the gates.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from stgnn.graphs.graph import GraphSequence
 from stgnn.nn.activations import tanh
 from stgnn.nn.spatial.block import BlockSpec
+from stgnn.nn.spatial.gaan import GatedAttention
 
 State = tuple[Tensor, ...]
 """The output comes first."""
@@ -34,9 +36,9 @@ class GraphCell(nn.Module):
             # Where the windows share a snapshot, the zeros of one window serve for all.
             windows = 1 if graphs.is_static else x.shape[1]
             state = (drive.new_zeros(len(x), windows, self.channels),) * self.parts
-        return self.update(graphs, drive, state)
+        return self.update(graphs, x, drive, state)
 
-    def update(self, graphs: GraphSequence, drive: Tensor, state: State) -> State:
+    def update(self, graphs: GraphSequence, x: Tensor, drive: Tensor, state: State) -> State:
         """`drive` is the input's part of each gate."""
         raise NotImplementedError
 
@@ -52,7 +54,7 @@ class GraphGRU(GraphCell):
         self.from_reset_state = blocks.build(channels, channels, bias=False)
         nn.init.ones_(self.bias[: 2 * channels])
 
-    def update(self, graphs: GraphSequence, drive: Tensor, state: State) -> State:
+    def update(self, graphs: GraphSequence, x: Tensor, drive: Tensor, state: State) -> State:
         (hidden,) = state
         drive = drive + self.bias.to(drive.dtype)
         gates, candidate = drive.split([2 * self.channels, self.channels], dim=-1)
@@ -60,6 +62,34 @@ class GraphGRU(GraphCell):
         reset, update = gates.chunk(2, dim=-1)
         candidate = tanh(candidate + graphs.convolve(self.from_reset_state, reset * hidden))
         return (candidate.lerp(hidden.type_as(candidate), update.type_as(candidate)),)
+
+
+class LateResetGRU(GraphCell):
+    """GaAN's GRU, whose reset gate acts after the block.
+
+    r, u = sigmoid(Block(x) + Block([x, h])),  h' = u h + (1 - u) tanh(Block(x) + r Block([x, h]))
+    """
+
+    gates, parts = 3, 1
+
+    def __init__(self, in_channels: int, channels: int, blocks: BlockSpec) -> None:
+        super().__init__(in_channels, channels, blocks)
+        widths = in_channels + channels, self.gates * channels
+        # GaAN's own block asks with [x, h], and hears only the neighbours' h.
+        self.from_state = (
+            GatedAttention(*widths, replace(blocks, bias=False), sent=channels)
+            if blocks.settings.has_one("gaan")
+            else blocks.build(*widths, bias=False)
+        )
+
+    def update(self, graphs: GraphSequence, x: Tensor, drive: Tensor, state: State) -> State:
+        hidden = state[0].expand(-1, x.shape[1], -1).to(drive.dtype)
+        heard = graphs.convolve(self.from_state, torch.cat([x.to(drive.dtype), hidden], dim=-1))
+        sizes = [2 * self.channels, self.channels]
+        gates, candidate = (drive + self.bias.to(drive.dtype)).split(sizes, dim=-1)
+        heard_gates, heard_candidate = heard.split(sizes, dim=-1)
+        reset, update = (gates + heard_gates).sigmoid_().chunk(2, dim=-1)
+        return (tanh(candidate + reset * heard_candidate).lerp(hidden, update),)
 
 
 class GraphLSTM(GraphCell):
@@ -71,7 +101,7 @@ class GraphLSTM(GraphCell):
         super().__init__(in_channels, channels, blocks)
         self.from_state = blocks.build(channels, 4 * channels, bias=False)
 
-    def update(self, graphs: GraphSequence, drive: Tensor, state: State) -> State:
+    def update(self, graphs: GraphSequence, x: Tensor, drive: Tensor, state: State) -> State:
         hidden, memory = state
         drive = drive + graphs.convolve(self.from_state, hidden)
         return _LSTMGates.apply(drive.add_(self.bias.to(drive.dtype)), memory)

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from stgnn.features.graph import ModelGraph
@@ -63,13 +62,17 @@ class Supply:
             self._held = None
 
     @cached_property
+    def linked(self) -> Graph:
+        """The links seen in training, all of one weight."""
+        return Graph.unweighted(self.links, len(self.graph.sensors))
+
+    @cached_property
     def clusters(self) -> list[Tensor | None]:
         """Groups of sensors with few links between them (Cluster-GCN). None stands for all."""
         count = len(self.graph.sensors)
         if count <= MOST_SENSORS_AT_ONCE:
             return [None]
-        source, target = self.links
-        region = regions(Graph.from_links(source, target, torch.ones(len(source)), count), REGION)
+        region = regions(self.linked, REGION)
         parts = -(-count // (REGION * REGIONS_IN_A_CLUSTER))
         # METIS gives neighbouring regions near numbers.
         cluster = region * parts // (int(region.max()) + 1)

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from stgnn.forecasting.plan import Plan
 from stgnn.forecasting.request import Limits, Request
 from stgnn.training.budget import Budget
 from stgnn.training.stage import Setup
-from tests.synthetic import ARCHITECTURES, chain, daily_pattern, fit, inner, network_of
+from tests.synthetic import ARCHITECTURES, chain, daily_pattern, edge_list, fit, inner, network_of
 
 NETWORK = network_of(daily_pattern(24 * 30, sensors=6), chain(6))
 
@@ -128,3 +129,33 @@ def test_the_champion_stays_after_a_tie_or_with_no_fair_test(steps, model, horiz
     result = challenge(fit(EARLIER, "last-value"), only([0, 1, 2, 3, 4], steps), model, horizon)
     assert not result["won"]
     assert reason in result["reason"]
+
+
+TWO_TOWNS = network_of(
+    daily_pattern(24 * 30, sensors=9),
+    edge_list([*combinations(range(4), 2), *combinations(range(4, 8), 2)]),
+)
+
+
+@pytest.mark.parametrize(("model", "preset"), [("graph-wavenet", "tuned"), ("stid", "paper")])
+def test_sensors_that_are_alike_in_the_graph_start_with_like_embeddings(model, preset):
+    trained = fit(TWO_TOWNS, model, preset=preset, embedding="node2vec", steps=1, rate=1e-12)
+    rows = inner(trained).sensor_embeddings
+    apart = torch.cdist(rows, rows)
+    assert max(apart[:4, :4].max(), apart[4:8, 4:8].max()) < apart[:4, 4:8].min()
+
+
+def test_a_new_sensor_starts_from_those_most_like_it_or_with_no_link_from_all():
+    old = fit(replace(TWO_TOWNS, dataset=TWO_TOWNS.dataset.isel(sensor=slice(7))).before(600))
+    new = inner(warm(old, TWO_TOWNS, rate=1e-12, embedding="gae"))
+    for before, after in [
+        (inner(old).sensor_embeddings, new.sensor_embeddings),
+        (inner(old).adaptive.as_source, new.adaptive.as_source),
+    ]:
+        expected = torch.vstack([before, before[4:].mean(0), before.mean(0)])
+        torch.testing.assert_close(after, expected)
+
+
+def test_an_unknown_embedding_is_refused_with_the_choices():
+    with pytest.raises(stgnn.StgnnError, match="node2vec"):
+        stgnn.Forecaster(embedding="word2vec")

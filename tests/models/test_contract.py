@@ -1,5 +1,7 @@
 """What every model must do, with every block."""
 
+from itertools import cycle, product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ from stgnn.models import MODELS
 from stgnn.nn.spatial import BLOCKS
 from tests.synthetic import (
     ARCHITECTURES,
+    CORE_MODELS,
     chain,
     daily_pattern,
     edge_list,
@@ -24,6 +27,14 @@ from tests.synthetic import (
 
 TEST_FROM = "2024-03-23"
 LEADERS, FOLLOWERS, ISOLATED, CONSTANT = [0, 1, 2], [3, 4, 5], 6, 7
+CORE_BLOCKS = ["diffusion", "cheb", "gcn", "gat", "gae", "partition", "none"]
+# To keep the suite short, each further block learns in one model.
+PAIRS = [
+    *product(CORE_MODELS, CORE_BLOCKS),
+    *zip(cycle(CORE_MODELS), (name for name in BLOCKS if name not in CORE_BLOCKS)),
+    *[("gaan", "gaan"), ("gaan", "gcn"), ("structural-rnn", "relational")],
+    *[("structural-rnn", "gat"), ("structural-rnn", "none")],
+]
 
 
 @pytest.fixture(scope="module")
@@ -50,8 +61,7 @@ def check_forecasts_hold(model, network):
     return table
 
 
-@pytest.mark.parametrize("spatial", list(BLOCKS))
-@pytest.mark.parametrize("name", ARCHITECTURES)
+@pytest.mark.parametrize(("name", "spatial"), PAIRS)
 def test_a_model_learns_what_only_a_neighbour_knows_unless_its_block_is_none(
     planted, name, spatial
 ):
@@ -132,7 +142,7 @@ def test_a_change_of_graph_alters_forecasts_from_its_time_on_and_none_before(nam
     assert moved[moved.index < change].max() < 1e-4 < moved[change:].min()
 
 
-@pytest.mark.parametrize("name", ["dcrnn", "gcrn"])
+@pytest.mark.parametrize("name", ["dcrnn", "gcrn", "gaan"])
 def test_a_decoder_is_taught_earlier_steps_only_and_less_as_training_goes_on(name):
     network = network_of(daily_pattern(missing=0), chain(5))
     forecaster = fit(network, name, preset="paper", steps=1)

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from tests.models.twins import dense_twin
 from tests.synthetic import (
     ADJACENCY,
-    ARCHITECTURES,
+    CORE_MODELS,
     daily_pattern,
     edge_list,
     fit,
@@ -20,7 +20,7 @@ from tests.synthetic import (
 
 
 @pytest.mark.parametrize("windows", [3, 200])
-@pytest.mark.parametrize("name", ARCHITECTURES)
+@pytest.mark.parametrize("name", CORE_MODELS)
 def test_a_paper_preset_has_the_forecasts_and_gradients_of_its_dense_twin(name, windows):
     """Few rows and many take different matrix products."""
     edges = edge_list(ADJACENCY.nonzero().tolist(), weight=ADJACENCY[ADJACENCY > 0].numpy())

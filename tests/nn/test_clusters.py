@@ -22,7 +22,8 @@ def spec_of(adjacency, **settings):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"spatial": name} for name in BLOCKS]
+    [{"spatial": name} for name in BLOCKS if not BLOCKS[name].spans_the_graph]
+    + [{"spatial": "sage", "depth": 3}]
     + [{"spatial": "partition", "partition": kind} for kind in ("distance", "centre")]
     + [{"spatial": "partition", "partition": "centre", "centre": "s002"}],
     ids=str,

@@ -4,9 +4,12 @@ from torch.nn.functional import leaky_relu
 from torch.testing import assert_close
 
 from stgnn.graphs import propagation
+from stgnn.graphs.backend import dgl
 from stgnn.graphs.partitions import partition
 from stgnn.nn import products
+from stgnn.nn.spatial import BLOCKS
 from stgnn.nn.spatial.block import BlockSettings, BlockSpec, take_side_loss
+from stgnn.nn.spatial.relational import heterograph
 from tests.synthetic import ADJACENCY, graph_of, ids
 
 I = torch.eye(6)  # noqa: E741
@@ -73,6 +76,79 @@ def flow(block, x):
     return out
 
 
+def sage(block, x):
+    return linear_of(block.mix, [I, rows_to_one(W)], x)
+
+
+def gin(block, x):
+    return block.second(linear_of(block.first, [W + (1 + block.extra_share) * I], x).relu())
+
+
+def ggnn(block, x):
+    state = block.start(x)
+    for _ in range(2):
+        down, up = (times(rows_to_one(links), state) for links in (ADJACENCY, ADJACENCY.T))
+        reset, update = block.gates([down, up, state]).sigmoid().chunk(2, -1)
+        state = (1 - update) * state + update * block.candidate([down, up, reset * state]).tanh()
+    return state
+
+
+def ecc(block, x):
+    """With a matrix for each pair. This graph has no lengths."""
+    attributes = torch.stack([ADJACENCY.T, ADJACENCY, 0 * W], -1)
+    own, plain, *filters = block.mix.weight.chunk(6, dim=1)
+    matrices = plain + torch.einsum("ijk,koc->ijoc", block.weigh(attributes), torch.stack(filters))
+    heard = torch.einsum("ij,ijoc,jbtc->ibto", rows_to_one(W), matrices, x)
+    return x @ own.T + heard + block.mix.bias
+
+
+def monet(block, x):
+    """This graph has no coordinates."""
+    root = (1 + W.sum(1)).rsqrt()
+    u = torch.stack([root.expand(6, 6), root[:, None].expand(6, 6)], -1)
+    bells = [
+        (-(((u - centre) / log_width.exp()) ** 2).sum(-1) / 2).exp()
+        for centre, log_width in zip(block.centres, block.log_widths, strict=True)
+    ]
+    return linear_of(block.mix, [I, *(rows_to_one(W) * bell for bell in bells)], x)
+
+
+def most_around(by_pair):
+    return by_pair.masked_fill((W + I == 0)[:, :, None, None, None], -torch.inf).amax(1)
+
+
+def edgeconv(block, x):
+    return block.own(x) + most_around(block.difference(x[None] - x[:, None]))
+
+
+def gaan(block, x):
+    layers = block.query, block.key, block.value
+    query, key, value = (layer(x).unflatten(-1, (4, 8)) for layer in layers)
+    scores = torch.einsum("ibthc,jbthc->ijbth", query, key) + (W + I).log()[..., None, None, None]
+    heads = torch.einsum("ijbth,jbthc->ibthc", scores.softmax(1), leaky_relu(value, 0.1))
+    gates = block.gate([x, most_around(block.pooled(x)[None]), times(rows_to_one(W), x)]).sigmoid()
+    return block.mix([x, (gates[..., None] * heads).flatten(-2)])
+
+
+def spectral(block, x):
+    """All the modes of so small a graph are kept, so the triangles span 0 to 2."""
+    values, vectors = torch.linalg.eigh(I - normalised(W))
+    bands = [(1 - (values - peak).abs() / 0.5).relu() for peak in (0, 0.5, 1, 1.5)]
+    return block.own(x) + block.mix([times(vectors * band @ vectors.T, x) for band in bands])
+
+
+def district(block, x):
+    """At one level, 3 and 4 pair up, and then 1 and 2, whose cuts are 1.31 and 1.14."""
+    members = torch.eye(4)[[0, 1, 1, 2, 2, 3]]
+    pool, between = rows_to_one(members.T), members.T @ W @ members * (1 - torch.eye(4))
+    return linear_of(block.mix, [I, members @ pool, members @ rows_to_one(between) @ pool], x)
+
+
+def relational(block, x):
+    ways = zip(block.maps, [LINKS.T, LINKS], strict=True)
+    return torch.cat([linear_of(mix, [links, links.sum(1).diag()], x) for mix, links in ways], -1)
+
+
 FORMULAS = {
     "diffusion": diffusion,
     "cheb": cheb,
@@ -80,6 +156,16 @@ FORMULAS = {
     "gae": gae,
     "gat": gat,
     "partition": flow,
+    "sage": sage,
+    "gin": gin,
+    "ggnn": ggnn,
+    "ecc": ecc,
+    "monet": monet,
+    "edgeconv": edgeconv,
+    "gaan": gaan,
+    "spectral": spectral,
+    "district": district,
+    "relational": relational,
     "none": lambda block, x: linear_of(block.mix, [I], x),
 }
 
@@ -96,9 +182,10 @@ def every_path(request, monkeypatch):
 
 @pytest.mark.usefixtures("every_path")
 @pytest.mark.parametrize("channels", [4, 9])
-@pytest.mark.parametrize("name", FORMULAS)
+@pytest.mark.parametrize("name", list(BLOCKS))
 def test_a_block_equals_its_dense_formula_in_value_and_gradients(name, channels):
-    block, x = build(name, channels=channels), torch.randn(6, 2, 3, channels, requires_grad=True)
+    block = build(name, channels=channels, levels=1)
+    x = torch.randn(6, 2, 3, channels, requires_grad=True)
     for weight in block.parameters():
         torch.nn.init.normal_(weight, std=0.5)
     probe, results = torch.randn(6, 2, 3, 8), []
@@ -121,6 +208,16 @@ def test_a_block_equals_its_dense_formula_in_value_and_gradients(name, channels)
         ("partition", {"partition": "distance"}, [2, 3, 4, 5, 6]),
         ("partition", {"partition": "centre"}, [3, 4, 5]),
         ("partition", {"partition": "flow"}, [3, 4, 5]),
+        ("sage", {}, [3, 4, 5]),
+        ("sage", {"depth": 3}, [1, 2, 3, 4, 5, 6, 7]),
+        ("gin", {}, [3, 4, 5]),
+        ("gaan", {}, [3, 4, 5]),
+        ("ggnn", {"hops": 3}, [1, 2, 3, 4, 5, 6, 7]),
+        ("ecc", {}, [3, 4, 5]),
+        ("monet", {}, [3, 4, 5]),
+        ("edgeconv", {}, [3, 4, 5]),
+        ("spectral", {"modes": 3}, list(range(9))),
+        ("relational", {}, [3, 4, 5]),
         ("none", {}, [4]),
     ],
 )
@@ -184,3 +281,32 @@ def test_the_autoencoder_adds_a_loss_in_training_that_reaches_its_weights(variat
     assert all(weight.grad.any() for weight in block.parameters())
     assert torch.equal(*outputs) != variational
     assert not block.side_losses
+
+
+@pytest.mark.parametrize("jumping", ["join", "max", "last"])
+def test_a_stack_reads_its_blocks_as_jumping_says(jumping):
+    stack, x = build("gcn", depth=2, jumping=jumping), torch.randn(6, 2, 4)
+    near = gcn(stack.blocks[0], x).relu()
+    far = gcn(stack.blocks[1], near).relu()
+    read = {"join": torch.cat([near, far], -1), "max": near.maximum(far), "last": far}[jumping]
+    assert_close(stack(graph_of(ADJACENCY), x), stack.mix(read))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("adjacency", [ADJACENCY, 0 * ADJACENCY, torch.ones(1, 1)], ids=len)
+@pytest.mark.parametrize("name", list(BLOCKS))
+def test_a_block_trains_in_bfloat16_on_any_graph(name, adjacency, dtype):
+    block, x = build(name, adjacency), torch.randn(len(adjacency), 3, 4).to(dtype).requires_grad_()
+    with torch.autocast("cpu", torch.bfloat16):
+        out = block(graph_of(adjacency), x)
+    out.sum().backward()
+    assert_close(out.float(), block(graph_of(adjacency), x.float()), atol=0.15, rtol=0.1)
+    assert x.grad.isfinite().all()
+
+
+def test_the_relations_are_those_that_dgl_passes_messages_along():
+    typed, x = heterograph(graph_of(ADJACENCY)), torch.randn(6, 4)
+    assert sorted(typed.etypes) == ["downstream", "upstream"]
+    for name, links in [("upstream", LINKS.T), ("downstream", LINKS)]:
+        summed = dgl.ops.u_mul_e_sum(typed[name], x, typed.edges[name].data["weight"])
+        assert_close(summed, links @ x)

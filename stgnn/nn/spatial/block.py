@@ -1,6 +1,7 @@
 """The contract of a spatial block."""
 
 from dataclasses import dataclass, field, replace
+from typing import ClassVar, Literal
 
 import torch
 from pydantic import NonNegativeFloat, PositiveInt, field_validator
@@ -16,9 +17,21 @@ from stgnn.settings import Settings
 class BlockSettings(Settings):
     spatial: str = "diffusion"
     hops: PositiveInt = 2
-    """How many links `diffusion`, `cheb` and the distance partition reach along."""
+    """How many links `diffusion`, `cheb`, `ggnn` and the distance partition reach along."""
     heads: PositiveInt = 4
-    """Attention heads of `gat`."""
+    """Attention heads of `gat` and `gaan`."""
+    head_width: PositiveInt = 8
+    """Channels in each head of `gaan`."""
+    filters: PositiveInt = 4
+    """Those that `ecc`, `monet` and `spectral` learn."""
+    modes: PositiveInt = 32
+    """Eigenvectors that `spectral` keeps."""
+    levels: PositiveInt = 2
+    """Times that `district` pairs sensors up."""
+    depth: PositiveInt = 1
+    """Blocks stacked wherever the model has one."""
+    jumping: Literal["join", "max", "last"] = "join"
+    """What a stack makes of its blocks' outputs."""
     variational: bool = False
     """Whether `gae` is the variational autoencoder."""
     reconstruction: NonNegativeFloat = 0.02
@@ -33,6 +46,10 @@ class BlockSettings(Settings):
         BLOCKS[name]
         return name
 
+    def has_one(self, block: str) -> bool:
+        """Whether the block is this one, and not stacked."""
+        return self.spatial == block and self.depth == 1
+
 
 @dataclass(frozen=True)
 class BlockSpec:
@@ -46,10 +63,17 @@ class BlockSpec:
 
     def graph(self) -> Graph:
         """The links seen in training, all of one weight."""
-        source, target = self.links
-        return Graph.from_links(source, target, torch.ones(len(source)), len(self.sensors))
+        return Graph.unweighted(self.links, len(self.sensors))
 
     def build(self, in_channels: int, out_channels: int, *, bias: bool = True) -> "SpatialBlock":
+        if self.settings.depth == 1:
+            return self.single(in_channels, out_channels, bias=bias)
+        from stgnn.nn.spatial.stack import Stack  # It is a block, so it imports this module.
+
+        return Stack(in_channels, out_channels, replace(self, bias=bias))
+
+    def single(self, in_channels: int, out_channels: int, *, bias: bool = True) -> "SpatialBlock":
+        """One block, whatever the depth."""
         return BLOCKS[self.settings.spatial](in_channels, out_channels, replace(self, bias=bias))
 
 
@@ -59,6 +83,11 @@ class SpatialBlock(nn.Module):
     A block has no final activation, keeps nothing of the graph, and treats each position of the
     middle axes on its own.
     """
+
+    spans_the_graph: ClassVar[bool] = False
+    """If so, it would act otherwise on a cluster, so its model trains on all the sensors."""
+    attends: ClassVar[bool] = False
+    """Whether it holds values for each link and head, which the estimate of memory must count."""
 
     def __init__(self, in_channels: int, out_channels: int, spec: BlockSpec) -> None:
         super().__init__()

@@ -21,6 +21,7 @@ class GraphAttention(SpatialBlock, WeighsLinks):
     """
 
     weighs_by = "attention"
+    attends = True
 
     def __init__(self, in_channels: int, out_channels: int, spec: BlockSpec) -> None:
         super().__init__(in_channels, out_channels, spec)
