@@ -13,16 +13,17 @@ from stgnn.errors import StgnnError
 if TYPE_CHECKING:
     from stgnn.api.compare import compare
     from stgnn.api.forecaster import Forecaster
+    from stgnn.api.graph import graph
     from stgnn.api.networks import append, export, inspect, read, save
     from stgnn.api.report import report
     from stgnn.api.tune import tune
     from stgnn.api.versions import compare_versions, promote, register, versions
-    from stgnn.forecasting.embedding import embed
     from stgnn.jobs.batch import batch
     from stgnn.jobs.live import forecast
     from stgnn.jobs.monitor import monitor
     from stgnn.jobs.pipeline import run
     from stgnn.network.network import SensorNetwork
+    from stgnn.structure.embedding import embed
 
 __all__ = [
     "Forecaster",
@@ -35,6 +36,7 @@ __all__ = [
     "embed",
     "export",
     "forecast",
+    "graph",
     "inspect",
     "monitor",
     "promote",
@@ -51,8 +53,9 @@ _HOMES = {
     "SensorNetwork": "network.network",
     "batch": "jobs.batch",
     "compare": "api.compare",
-    "embed": "forecasting.embedding",
+    "embed": "structure.embedding",
     "forecast": "jobs.live",
+    "graph": "api.graph",
     "monitor": "jobs.monitor",
     "report": "api.report",
     "run": "jobs.pipeline",

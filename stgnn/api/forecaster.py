@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import pandas as pd
 
@@ -26,6 +26,7 @@ from stgnn.forecasting.scores import Backtest
 from stgnn.ingest.read import read, read_like
 from stgnn.network.grid import Time
 from stgnn.network.network import SensorNetwork
+from stgnn.structure.grouping import Grouping
 from stgnn.tables import check_not_an_input, table_writer
 from stgnn.tracking.history import run_of
 from stgnn.tracking.runs import Run
@@ -143,13 +144,21 @@ class Forecaster:
         return self
 
     def forecast(
-        self, data: Data, *, at: Time | None = None, quantiles: Sequence[float] | None = None
+        self,
+        data: Data,
+        *,
+        at: Time | None = None,
+        quantiles: Sequence[float] | None = None,
+        by: Literal["community"] | None = None,
     ) -> pd.DataFrame:
         """The forecast table, issued `at` a time, by default that of the newest reading.
 
         It always has q0.1 and q0.9, and a column for each of `quantiles` too.
+        `by="community"` adds each sensor's, as `stgnn.graph` numbers them.
         """
-        return _plain(forecast(self.fitted, self.read(data), at, checked_quantiles(quantiles)))
+        network = self.read(data)
+        table = _plain(forecast(self.fitted, network, at, checked_quantiles(quantiles)))
+        return Grouping.of(by, network, self.fitted, at).mark(table)
 
     def backtest(
         self,
@@ -161,10 +170,12 @@ class Forecaster:
         forecasts: bool = False,
         out: File | None = None,
         batch_size: int | None = None,
+        by: Literal["community"] | None = None,
     ) -> Backtest:
         """Score the valid times from `start` to `end`, by default all after `trained_until`.
 
         `out` streams the forecasts to a file, and `forecasts` keeps them in the result.
+        `by="community"` adds that column to them, and `by_community` to the result.
         """
         check_not_an_input(out, input_paths(data))
         parts: list[pd.DataFrame] = []
@@ -172,17 +183,12 @@ class Forecaster:
             sinks = [parts.append] if forecasts else []
             if out is not None:
                 sinks.append(stack.enter_context(table_writer(Path(out))))
-            result = backtest(
-                self.fitted,
-                self.read(data),
-                start,
-                end,
-                sinks,
-                checked_quantiles(quantiles),
-                batch_size,
-            )
+            network, levels = self.read(data), checked_quantiles(quantiles)
+            grouping = Grouping.of(by, network, self.fitted)
+            marking = [grouping.marking(sink) for sink in sinks]
+            result = backtest(self.fitted, network, start, end, marking, levels, batch_size)
         table = _plain(pd.concat(parts, ignore_index=True)) if forecasts else None
-        return replace(result, forecasts=table)
+        return grouping.group(replace(result, forecasts=table))
 
     def inspect(self) -> dict[str, Any]:
         """What the model is, how it was trained, and how it scored."""

@@ -7,7 +7,7 @@ from typer import Option
 
 from stgnn.cli.console import Json, notes, print_json, results
 from stgnn.cli.options import Data, MaxAge, Model, Quantiles
-from stgnn.cli.views import show_backtest, show_forecast
+from stgnn.cli.views import show_backtest, show_community_means, show_forecast
 
 Out = Annotated[
     Path | None, Option(metavar="FILE", help="Write the forecasts: .csv, .parquet or .nc.")
@@ -23,6 +23,9 @@ def forecast(
     ] = None,
     out: Out = None,
     quantile: Quantiles = None,
+    by: Annotated[
+        Literal["community"] | None, Option(help="Add this column, and show each group's mean.")
+    ] = None,
     archive: Annotated[
         Path | None,
         Option(metavar="DIR", help="Also keep the forecasts here, for `stgnn monitor`."),
@@ -34,7 +37,7 @@ def forecast(
     import stgnn
 
     table = stgnn.forecast(
-        model, data, at=at, quantiles=quantile, out=out, archive=archive, max_age=max_age
+        model, data, at=at, quantiles=quantile, by=by, out=out, archive=archive, max_age=max_age
     )
     statuses = table.drop_duplicates(["sensor_id", "status"])["status"].value_counts().to_dict()
     for status, count in statuses.items():
@@ -54,6 +57,8 @@ def forecast(
             print_json(summary | {"forecasts": table.assign(**times).to_dict("records")})
     elif out:
         results.print(f"Wrote {len(table):,} forecasts, issued at {issued}, to {out}.")
+    elif by:
+        show_community_means(table)
     else:
         show_forecast(table)
 
@@ -68,7 +73,7 @@ def backtest(
     out: Out = None,
     quantile: Quantiles = None,
     by: Annotated[
-        Literal["step", "sensor", "hour"], Option(help="How to break scores down.")
+        Literal["step", "sensor", "hour", "community"], Option(help="How to break scores down.")
     ] = "step",
     batch_size: Annotated[
         int | None, Option(metavar="N", min=1, help="Issue times at once. It changes no score.")
@@ -79,7 +84,13 @@ def backtest(
     from stgnn.api.forecaster import Forecaster
 
     result = Forecaster.load(model).backtest(
-        data, start=start, end=end, out=out, quantiles=quantile, batch_size=batch_size
+        data,
+        start=start,
+        end=end,
+        out=out,
+        quantiles=quantile,
+        batch_size=batch_size,
+        by=by if by == "community" else None,
     )
     if as_json:
         print_json(result.to_json())

@@ -22,7 +22,7 @@ def show_table(table: "pd.DataFrame") -> None:
 
 
 def show_backtest(result: "Backtest", by: str | None = None) -> None:
-    """The overall scores, after those `by` step, sensor or hour."""
+    """The overall scores, after those `by` step, sensor, hour or community."""
     title = "Held-out scores, kept from training" if result.held_out else "Scores"
     spacing = f", one in {result.every}, for lack of time" if result.every > 1 else ""
     results.print(
@@ -53,20 +53,34 @@ def show_backtest(result: "Backtest", by: str | None = None) -> None:
 
 def show_forecast(table: "pd.DataFrame") -> None:
     """A few steps of the first sensors."""
+    results.print(f"Forecast issued at {table['issue_time'].iloc[0]}")
+    _show_steps(table.rename(columns={"sensor_id": "sensor"}), "sensor", "status")
+    results.print(f"--out FILE writes all {len(table):,} rows, with intervals.")
+
+
+def show_community_means(table: "pd.DataFrame") -> None:
+    """A few steps of the largest communities."""
+    groups = table.groupby(["community", "variable", "step", "valid_time"], as_index=False)
+    means = groups.agg(forecast=("forecast", "mean"), sensors=("forecast", "size"))
+    results.print(f"Mean forecast of each community, issued at {table['issue_time'].iloc[0]}")
+    _show_steps(means.astype({"community": str}), "community", "sensors")
+    results.print(f"--out FILE writes all {len(table):,} rows, each with its community.")
+
+
+def _show_steps(table: "pd.DataFrame", label: str, remark: str) -> None:
+    """A row for each `label` and variable, which ends with its `remark`."""
     horizon = int(table["step"].max())
     steps = {max(1, horizon * part // (SHOWN_STEPS - 1)) for part in range(SHOWN_STEPS)}
-    keys = ["sensor_id", "variable"] if table["variable"].nunique() > 1 else ["sensor_id"]
+    keys = [label, "variable"] if table["variable"].nunique() > 1 else [label]
     first = table[: SHOWN_SERIES * horizon]
     series = list(first[first["step"].isin(steps)].groupby(keys, sort=False))
-    results.print(f"Forecast issued at {table['issue_time'].iloc[0]}")
     print_table(
-        ["sensor", *series[0][1]["valid_time"].dt.strftime("%Y-%m-%d\n%H:%M"), "status"],
+        [label, *series[0][1]["valid_time"].dt.strftime("%Y-%m-%d\n%H:%M"), remark],
         (
-            [" ".join(key), *map(number, rows["forecast"]), rows["status"].iloc[0]]
+            [" ".join(key), *map(number, rows["forecast"]), cell(remark, rows[remark].iloc[0])]
             for key, rows in series
         ),
     )
-    results.print(f"--out FILE writes all {len(table):,} rows, with intervals.")
 
 
 def show_model(model: "FittedModel") -> None:
@@ -117,7 +131,7 @@ def _by_step(scores: "pd.DataFrame") -> "pd.DataFrame":
 
 
 def _by_group(result: "Backtest", by: str, variable: str) -> "pd.DataFrame":
-    table = result.by_hour if by == "hour" else result.by_sensor.sort_values("mae", ascending=False)
-    return table.loc[
-        table["variable"] == variable, [table.columns[1], *ERRORS, "coverage", "scored"]
-    ]
+    table = getattr(result, f"by_{by}")
+    table = table.sort_values("mae", ascending=False) if by == "sensor" else table
+    labels = table.columns[1 : table.columns.get_loc("mae")]
+    return table.loc[table["variable"] == variable, [*labels, *ERRORS, "coverage", "scored"]]

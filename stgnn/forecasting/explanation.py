@@ -1,6 +1,6 @@
 """What moved one forecast, found by hiding one input at a time. It serves any model or blend."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property, partial
 
 import numpy as np
@@ -8,17 +8,15 @@ import pandas as pd
 from scipy.sparse import coo_array, csgraph
 
 from stgnn.features.pipeline import Features
-from stgnn.features.windows import Batch, Windows, in_batches
-from stgnn.forecasting.fitted import FittedModel, Member
+from stgnn.features.windows import Batch
+from stgnn.forecasting.fitted import FittedModel
+from stgnn.forecasting.hiding import Hide, forecasts_without, usual_readings
 from stgnn.network.network import SensorNetwork
 from stgnn.nn.link_weights import link_weights
 
 SENSOR_WINDOWS, FEWEST_NEIGHBOURS, MOST_NEIGHBOURS = 20_000, 6, 48
 """Each neighbour costs a forecast of the whole network, so a large network has fewer tried."""
 LEARNED_NEIGHBOURS = 4
-
-Hide = Callable[[Batch, int], None]
-"""Changes one window of a batch."""
 
 
 class Explainer:
@@ -66,12 +64,13 @@ class Explainer:
         for member, windows in self._members:
             cases = {("input", name): it for name, it in _inputs(member.model.features, own)}
             if len(others):
-                cases["input", "Other sensors' readings"] = partial(_usual_readings, others)
+                cases["input", "Other sensors' readings"] = partial(usual_readings, others)
             if getattr(member.model.settings, "spatial", "none") != "none":
                 cases |= {
-                    ("sensor", self.sensors[it]): partial(_usual_readings, it) for it in neighbours
+                    ("sensor", self.sensors[it]): partial(usual_readings, it) for it in neighbours
                 }
-            whole, *hidden = self._forecasts(member, windows, own, [None, *cases.values()])
+            forecasts = forecasts_without(member, windows, self.position, [None, *cases.values()])
+            whole, *hidden = (forecast[:, own] for forecast in forecasts)
             for key, forecast in zip(cases, hidden, strict=True):
                 totals[key] = totals.get(key, 0) + member.weight * (whole - forecast)
         return pd.DataFrame(
@@ -82,18 +81,6 @@ class Explainer:
             ],
             columns=["kind", "name", "variable", "step", "effect"],
         )
-
-    def _forecasts(
-        self, member: Member, windows: Windows, sensor: int, cases: Sequence[Hide | None]
-    ) -> Iterator[np.ndarray]:
-        """For each case, a sensor's (step, variable)."""
-        for part in in_batches(np.arange(len(cases)), len(self.sensors), None):
-            batch = windows.batch(np.full(len(part), self.position))
-            for window, case in enumerate(part):
-                if hide := cases[case]:
-                    hide(batch, window)
-            scaled = member.model.predict(batch).numpy(force=True).transpose(1, 2, 0, 3)
-            yield from member.model.features.scaler.restore(scaled)[:, :, sensor]
 
     def _neighbours(self, own: int) -> np.ndarray:
         """The sensors most likely to matter: by learned links, then by nearness in the graph."""
@@ -120,7 +107,7 @@ def _inputs(features: Features, sensor: int) -> Iterator[tuple[str, Hide]]:
 
     for number, name in enumerate(task.targets):
         label = "Its recent readings" if targets == 1 else f"Its recent {name}"
-        yield label, partial(_usual_readings, sensor, channels=slice(number, number + 1))
+        yield label, partial(usual_readings, sensor, channels=slice(number, number + 1))
     for number, name in enumerate(task.past, targets):
         yield f"{name} (recent)", partial(_mean_reading, sensor, number)
 
@@ -139,13 +126,6 @@ def _inputs(features: Features, sensor: int) -> Iterator[tuple[str, Hide]]:
         yield f"{name} (known ahead)", hide
     if task.country:
         yield "Public holidays", partial(_replace_ahead, slice(None), slice(-1, None), None)
-
-
-def _usual_readings(
-    sensors: int | np.ndarray, batch: Batch, window: int, channels: slice | None = None
-) -> None:
-    channels = channels or slice(len(batch.task.targets))
-    batch.readings[sensors, window, :, channels] = batch.usual[sensors, window, :, channels]
 
 
 def _mean_reading(sensor: int, channel: int, batch: Batch, window: int) -> None:

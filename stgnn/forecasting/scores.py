@@ -161,3 +161,24 @@ class Backtest:
         outcome = {1: "loses to", 0: "ties with", -1: "beats"}[int(np.sign(model - errors[best]))]
         evidence = f"MAE {model:.4g} against {errors[best]:.4g}"
         return f"the model {outcome} the best baseline, {best}: {evidence}"
+
+
+@dataclass(frozen=True)
+class CommunityBacktest(Backtest):
+    """A backtest whose sensors are grouped."""
+
+    communities: Mapping[str, int] = field(default_factory=dict, repr=False)
+    """Of each sensor."""
+
+    @property
+    def by_community(self) -> pd.DataFrame:
+        """Each scored reading counts once, so a sensor with gaps weighs less."""
+        labels = np.array([self.communities[sensor] for sensor in self.sensors])
+        groups = {int(label): labels == label for label in np.unique(labels)}
+        table = self._table(self.sensor_sums, "community", groups)
+        table.insert(2, "sensors", np.bincount(labels)[table["community"]])
+        return table
+
+    def to_json(self, *, breakdowns: bool = True) -> dict[str, Any]:
+        rows = self.by_community.replace(np.nan, None).to_dict("records")
+        return super().to_json(breakdowns=breakdowns) | {"by_community": rows}

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
@@ -25,6 +26,7 @@ def forecast(
     *,
     at: Time | None = None,
     quantiles: Sequence[float] | None = None,
+    by: Literal["community"] | None = None,
     out: File | None = None,
     archive: File | None = None,
     max_age: Duration | None = None,
@@ -43,7 +45,7 @@ def forecast(
     forecaster = as_forecaster(model)
     network = forecaster.read(data)
     freshness = Freshness.of(network, max_age)
-    table = forecaster.forecast(network, at=at, quantiles=quantiles)
+    table = forecaster.forecast(network, at=at, quantiles=quantiles, by=by)
     if stale := at is None and freshness.stale:
         log.warning("%s", freshness)
     # The forecast is owed, so it is delivered before the archive can fail.
@@ -51,7 +53,8 @@ def forecast(
         with table_writer(Path(out)) as write:
             write(table)
     if archive is not None:
-        rows = Identity.of(forecaster).mark(table, ", ".join(map(str, paths)))
+        ungrouped = table.drop(columns=by or [])
+        rows = Identity.of(forecaster).mark(ungrouped, ", ".join(map(str, paths)))
         levels = checked_quantiles(quantiles)
         add(Path(archive), rows, network.grid, levels, live=at is None and not stale)
     table.attrs = {"newest_reading": freshness.newest, "stale": stale}

@@ -17,6 +17,7 @@ from stgnn.forecasting.scores import Backtest
 from stgnn.graphs.timeline import GraphTimeline
 from stgnn.network.network import SensorNetwork
 from stgnn.reports.survey import Survey
+from stgnn.reports.text import GRAPH_SOURCES
 
 MOST_SCORED_READINGS, MOST_SCORED_FORECASTS = 4_200_000, 12_000_000
 STRIDES = (1, 2, 3, 5, 7, 11, 13, 17, 23, 31, 47, 71, 101, 151, 251, 503, 1009)
@@ -48,7 +49,7 @@ class Study(Survey):
 
     @property
     def graph_source(self) -> str:
-        return "The model's own." if self._borrows_graph else super().graph_source
+        return GRAPH_SOURCES["model"] if self._borrows_graph else super().graph_source
 
     @cached_property
     def timeline(self) -> GraphTimeline:

@@ -13,13 +13,10 @@ from stgnn.network.grid import Time
 from stgnn.network.network import SensorNetwork
 from stgnn.reports.atlas import Atlas
 from stgnn.reports.maps import Maps
+from stgnn.reports.text import GRAPH_SOURCES
+from stgnn.structure.snapshot import timeline_around
 
 PERIODS = 240
-GRAPH_SOURCES = {
-    "edges": "From your edge list.",
-    "correlation": "From correlations of the readings.",
-    "none": "The network has no graph.",
-}
 
 
 @dataclass(frozen=True)
@@ -63,7 +60,7 @@ class Survey:
 
     @property
     def graph_source(self) -> str:
-        return GRAPH_SOURCES.get(self.network.builder, "From the coordinates.")
+        return GRAPH_SOURCES[self.network.builder]
 
     @cached_property
     def timeline(self) -> GraphTimeline:
@@ -71,13 +68,8 @@ class Survey:
 
     def links(self, position: int) -> pd.DataFrame:
         """The network's graph at a position, as an edge list."""
-        network = self.network
-        if network.recipe.rebuild_every:
-            ids = network.sensors.index
-            edges = network.rebuilt_edges(network.recipe, ids, position, position + 1)
-            timeline = GraphTimeline(edges, network.sensors)
-        else:
-            timeline = self.timeline
+        rebuilt = self.network.recipe.rebuild_every
+        timeline = timeline_around(self.network, position) if rebuilt else self.timeline
         snapshot = int(timeline.in_force(self.grid.times(position))[0])
         return timeline.links(snapshot).named(timeline.sensors)
 

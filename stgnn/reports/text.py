@@ -3,8 +3,15 @@
 from numbers import Integral
 from typing import Any
 
-SHARES = {"wape", "mape", "coverage", "graph_gain", "weight", "missing"}
-ACRONYMS = {"mae", "rmse", "wape", "mape"}
+SHARES = {"wape", "mape", "coverage", "graph_gain", "weight", "missing", "beats"}
+ACRONYMS = {"mae", "rmse", "wape", "mape", "auc"}
+GRAPH_SOURCES = {
+    "edges": "From your edge list.",
+    "correlation": "From correlations of the readings.",
+    "none": "The network has no graph.",
+    "model": "The model's own.",
+    **dict.fromkeys(["nearest", "gaussian", "radius"], "From the coordinates."),
+}
 
 
 def number(value: float) -> str:

@@ -11,7 +11,7 @@ from stgnn.nn.embedding.node2vec import random_walks
 from tests.synthetic import ADJACENCY, graph_of
 
 
-@pytest.mark.parametrize("method", EMBEDDERS)
+@pytest.mark.parametrize("method", list(EMBEDDERS))
 def test_vectors_repeat_and_leave_the_random_state_alone(method):
     state, graph = torch.get_rng_state(), graph_of(ADJACENCY)
     with torch.no_grad():

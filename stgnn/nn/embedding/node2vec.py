@@ -10,7 +10,7 @@ from stgnn.nn.embedding.embedder import Embedder, learned_rows
 WALKS, LENGTH, CONTEXT = 4_000, 20, 4
 """Walks in all, or one from each sensor if that is more; sensors on each; how far a pair spans."""
 OUTWARD = 2.0
-"""How much likelier a step is if it leaves the last sensor's neighbours. p = 1, and q = 1 / this."""
+"""How much likelier a step is if it leaves the last sensor's neighbours: 1 / q, with p = 1."""
 FEWEST_PAIRS, MOST_PAIRS = 2_000, 30_000
 
 

@@ -1,0 +1,55 @@
+"""The answers about a graph in brief, for the terminal and the dashboard alike."""
+
+import pandas as pd
+
+from stgnn.errors import some
+from stgnn.reports.text import GRAPH_SOURCES, counted
+from stgnn.structure.communities import Communities
+from stgnn.structure.embedding import Embeddings
+from stgnn.structure.importance import Importance
+from stgnn.structure.links import LinkReview
+from stgnn.structure.snapshot import Snapshot
+
+TITLES = {
+    "importance": "Which sensors matter most?",
+    "communities": "Which belong together?",
+    "embeddings": "Which are alike?",
+    "links": "Which links are missing or doubtful?",
+}
+Answer = Importance | Communities | Embeddings | LinkReview
+
+
+def opening(snapshot: Snapshot) -> str:
+    facts = snapshot.facts
+    when = f" at {facts['at']}" if len(snapshot.timeline) > 1 else ""
+    size = f"{counted(facts['sensors'], 'sensor')} and {counted(facts['links'], 'link')}"
+    return f"{size}{when}. {GRAPH_SOURCES[facts['source']]}"
+
+
+def digest(answer: Answer, rows: int) -> dict[str, pd.DataFrame]:
+    """Short tables, by their titles."""
+    match answer:
+        case Importance(table, silence=None):
+            return {"The highest by PageRank": table[:rows]}
+        case Importance(table):
+            return {
+                f"The costliest to lose, for {variable}": part.drop(columns="variable")[:rows]
+                for variable, part in table.groupby("variable")
+            }
+        case Communities(table):
+            members = table.groupby("community")["sensor_id"]
+            groups = members.agg(sensors="size", among_them=lambda ids: some(ids, 2))
+            return {"The largest": groups.nlargest(rows, "sensors").reset_index()}
+        case Embeddings(table):
+            pairs = table.dropna().nlargest(2 * rows, "similarity_1")
+            twice = pairs[["sensor_id", "alike_1"]].apply(frozenset, axis=1).duplicated()
+            names = {
+                "sensor_id": "sensor_id",
+                "alike_1": "most_alike",
+                "similarity_1": "similarity",
+            }
+            return {
+                "The closest pairs": pairs.loc[~twice, list(names)].rename(columns=names)[:rows]
+            }
+        case LinkReview(scores, missing=missing, doubtful=doubtful):
+            return {"Methods": scores, "Missing": missing[:rows], "Doubtful": doubtful[:rows]}

@@ -1,0 +1,1 @@
+"""Questions about the network itself: importance, communities, embeddings and links."""
