@@ -11,6 +11,7 @@ from stgnn.ingest.table import Table
 from stgnn.ingest.times import find_time_columns
 
 WIDE = "columns"
+MARKS = frozenset(["true", "false", "1", "0", "1.0", "0.0", ""])
 
 
 class ColumnFinder:
@@ -31,6 +32,7 @@ class ColumnFinder:
         self._take(layout.variable)
         layout.sensor = self._sensor_column()
         self._take(layout.sensor, *filter(self._is_no_reading, self.free))
+        self._take_marks()
         layout.text = [at for at in self.free if self.kinds[at] == "text"]
         self._take(*(at for at in self.free if self.kinds[at] not in ("number", "blank")))
         if layout.time is None and layout.counter is None and layout.sensor is not None:
@@ -195,6 +197,15 @@ class ColumnFinder:
             or bool(words.NO_READING.fullmatch(words.key(label)))
             or self._numbers_the_rows(at)
         )
+
+    def _take_marks(self) -> None:
+        """The columns in which `impute` says which values are estimates."""
+        for at in self.free if self.layout.sensor is not None else ():
+            name = self.labels[at].removesuffix(words.IMPUTED)
+            is_flag = MARKS.issuperset(cell.strip().lower() for cell in self.table.sample[at])
+            if name != self.labels[at] and name in self.labels and is_flag:
+                self.layout.marks[self.labels.index(name)] = at
+        self._take(*self.layout.marks.values())
 
     def _take_coordinates(self) -> None:
         found = {at: name for at in self.free if (name := words.coordinate(self.labels[at]))}

@@ -29,6 +29,8 @@ class Layout:
     coordinates: dict[int, str] = field(default_factory=dict)
     text: list[int] = field(default_factory=list)
     """Columns left out because they begin with text."""
+    marks: dict[int, int] = field(default_factory=dict)
+    """For a column that `impute` filled, the column that marks its estimates."""
 
     @property
     def readings(self) -> list[int]:
@@ -41,7 +43,7 @@ class Layout:
     @property
     def left_out(self) -> list[str]:
         used = {*self.readings, *self.coordinates, self.sensor, self.variable}
-        used.update(self.time_columns)
+        used.update(self.time_columns, self.marks.values())
         table = self.table
         unused = (at for at in range(len(table.columns)) if at not in used)
         return [table.label(at) for at in unused if table.columns[at] or table.kinds[at] != "blank"]

@@ -16,6 +16,7 @@ from stgnn.ingest.layout import Layout
 from stgnn.ingest.limits import check_size
 from stgnn.ingest.numbers import NumberReader, as_number
 from stgnn.ingest.pieces import WHOLE_NETWORK, File, Piece, Sensors, each_column, one_sensor
+from stgnn.ingest.settings import ReadSettings
 from stgnn.ingest.table import Batch, as_text, kind_of_cell
 from stgnn.ingest.times import DateOrder, TimeReader
 
@@ -113,8 +114,22 @@ class TableReader:
                     "make the cells plain numbers, or leave the column out with --ignore."
                 )
 
-    def _split(self, batch: Batch, times: np.ndarray) -> Iterator[Piece]:
+    def _readings(self, batch: Batch) -> np.ndarray:
+        """Without estimates, which know later readings and are no truth to score against."""
         layout, values = self.layout, self.numbers.read(batch)
+        for column in sorted(layout.marks.keys() & layout.readings):
+            marks = NumberReader(self.table, [layout.marks[column]], ReadSettings()).read(batch)
+            if (imputed := marks[:, 0] == 1).any():
+                values[imputed, layout.readings.index(column)] = np.nan
+                label = self.table.label(layout.marks[column])
+                self.context.notes.append(
+                    f'Left out the values that "{label}" marks, since estimates use later '
+                    f'readings. To take them for readings anyway, add --ignore "{label}".'
+                )
+        return values
+
+    def _split(self, batch: Batch, times: np.ndarray) -> Iterator[Piece]:
+        layout, values = self.layout, self._readings(batch)
 
         def piece(variable: str, columns: slice, sensors: Sensors) -> Piece:
             return Piece(

@@ -26,6 +26,8 @@ NO_READING = re.compile(
     r"(.+_)?(status|flags?|qc)|quality|units?|remarks?|comments?|notes?|unnamed_\d+|index|"
     r"year|month|week|weekday|day|hour|minute|second|timestamp|epoch"
 )
+IMPUTED = "_imputed"
+"""Ends the name of the column that marks which of a variable's values are estimates."""
 COORDINATES = {
     "latitude": "latitude lat",
     "longitude": "longitude lon lng long",
