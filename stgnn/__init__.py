@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from stgnn.api.compare import compare
     from stgnn.api.forecaster import Forecaster
     from stgnn.api.graph import graph
+    from stgnn.api.impute import impute
     from stgnn.api.networks import append, export, inspect, read, save
     from stgnn.api.report import report
     from stgnn.api.tune import tune
@@ -37,6 +38,7 @@ __all__ = [
     "export",
     "forecast",
     "graph",
+    "impute",
     "inspect",
     "monitor",
     "promote",
@@ -56,6 +58,7 @@ _HOMES = {
     "embed": "structure.embedding",
     "forecast": "jobs.live",
     "graph": "api.graph",
+    "impute": "api.impute",
     "monitor": "jobs.monitor",
     "report": "api.report",
     "run": "jobs.pipeline",

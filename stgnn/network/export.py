@@ -1,10 +1,12 @@
 """A network's readings as a long table."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from stgnn.network.grid import TimeGrid
 from stgnn.network.network import SensorNetwork
 from stgnn.tables import table_writer
 
@@ -22,11 +24,21 @@ def export(network: SensorNetwork, path: Path | str) -> int:
     with table_writer(path) as write:
         for start in range(0, max(network.steps, 1), part_steps):
             stop = min(start + part_steps, network.steps)
-            times = network.grid.shown(network.grid.times(np.arange(start, stop)))
-            keys = {
-                "sensor_id": pd.Categorical.from_codes(np.tile(range(len(ids)), len(times)), ids),
-                "time": times.repeat(len(ids)),
-            }
-            values = network.readings(names, start, stop).reshape(-1, len(names))
-            write(pd.DataFrame(keys | dict(zip(names, values.T, strict=True))))
+            values = np.moveaxis(network.readings(names, start, stop), -1, 0)
+            write(long_table(network.grid, ids, start, dict(zip(names, values, strict=True))))
     return network.steps * len(ids)
+
+
+def long_table(
+    grid: TimeGrid, ids: pd.Index, start: int, columns: Mapping[str, np.ndarray]
+) -> pd.DataFrame:
+    """Columns are (time, sensor) from position `start`, or (time, 1) for the whole network."""
+    steps = len(next(iter(columns.values())))
+    keys = {
+        "sensor_id": pd.Categorical.from_codes(np.tile(np.arange(len(ids)), steps), ids),
+        "time": grid.shown(grid.times(start + np.arange(steps))).repeat(len(ids)),
+    }
+    shape = steps, len(ids)
+    return pd.DataFrame(
+        keys | {name: np.broadcast_to(it, shape).ravel() for name, it in columns.items()}
+    )
