@@ -1,7 +1,6 @@
 """Intervals that widen and narrow with the model's own recent errors."""
 
 import numpy as np
-import pandas as pd
 
 from stgnn.forecasting.intervals import Calibration
 from stgnn.network.grid import TimeGrid
@@ -24,8 +23,7 @@ class Feedback:
     ) -> None:
         self.calibration, self.horizon = calibration, horizon
         self.active = needed and calibration.adapts
-        # They count from 1970, so that they fall at the same times wherever the data begins.
-        self._phase = int(grid.floor([pd.Timestamp(0)])[0]) % horizon
+        self._phase = grid.epoch % horizon
         self._judged: dict[int, np.ndarray] = {}
         """The sum and the count of each forecast's misses, as (2, step, sensor, variable)."""
 

@@ -7,7 +7,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from stgnn.errors import StgnnError
 from stgnn.features.split import first_from
@@ -82,7 +81,7 @@ class Job:
         fingerprints, grid = Fingerprints(model, network, issues), network.grid
         makers = [version("stgnn"), vars(self.identity), self.levels, given.source]
         faults, parts = dict(_known_ahead_faults(model, network, issues)), []
-        for run in _runs(issues, int(grid.floor([pd.Timestamp(0)])[0])):
+        for run in _runs(issues, grid.epoch):
             if len(skipped := tuple(filter(faults.__contains__, run))) < len(run):
                 fingerprint = fingerprints.of(run)
                 key = digest(makers, fingerprint)
@@ -107,7 +106,7 @@ class Job:
         grid, newest, every = network.grid, network.last_reading, self.every or 1
         if self.start is None and self.end is None and self.every is None:
             return range(newest, newest + 1), []
-        trained = int(grid.floor([model.experience.until])[0])
+        trained = model.first_unseen(grid) - 1
         first = trained if (asked := first_from(grid, self.start)) is None else asked
         last = newest if self.end is None else int(grid.floor([grid.parse(self.end)])[0])
         issues = range(first % every if first < 0 else first, min(last, newest) + 1, every)

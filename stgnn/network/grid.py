@@ -96,6 +96,11 @@ class TimeGrid:
     def time(self, position: int) -> pd.Timestamp:
         return self.times(position)[0]
 
+    @property
+    def epoch(self) -> int:
+        """The position of 1970. Counts from it fall at the same times wherever the data begins."""
+        return int(self.floor([pd.Timestamp(0)])[0])
+
     def floor(self, times: ArrayLike) -> np.ndarray:
         """The position of the last grid time at or before each time."""
         stamps = _index(times)

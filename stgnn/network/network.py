@@ -183,10 +183,8 @@ class SensorNetwork:
         every = recipe.rebuild_every or 1
         columns = self.sensors.index.get_indexer(sensors)
         sensors, columns = sensors[columns >= 0], columns[columns >= 0]
-        # Rebuilds count from 1970, so that they fall at the same times wherever the data begins.
-        anchor = int(self.grid.floor([pd.Timestamp(0)])[0])
         parts = []
-        for rebuild in range(start - (start - anchor) % every, stop, every):
+        for rebuild in range(start - (start - self.grid.epoch) % every, stop, every):
             rows = self._first_target(rebuild + 1 - recipe.trailing_steps, rebuild + 1, columns)
             edges = builders.correlated(rows, recipe.neighbours).named(sensors)
             valid_from, valid_to = self.grid.times([rebuild, rebuild + every])

@@ -1,7 +1,5 @@
 """Time for memory: on a CPU, the backward pass works out again what lay inside a large layer."""
 
-import ctypes
-import platform
 from collections.abc import Callable
 from functools import partial
 from itertools import count
@@ -10,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.graph import saved_tensors_hooks
 
+from stgnn.nn.allocator import return_freed_memory
 from stgnn.nn.products import joined, pieces_in
 from stgnn.nn.spatial.block import take_side_loss
 
@@ -26,7 +25,7 @@ def recomputed(layer: nn.Module, *inputs: object) -> Tensor:
     """`layer(*inputs)`, keeping only the inputs. It suits a layer that needs the whole batch."""
 
     def run() -> Tensor:
-        _return_freed_memory()
+        return_freed_memory()
         return layer(*inputs)
 
     def again() -> None:
@@ -36,7 +35,7 @@ def recomputed(layer: nn.Module, *inputs: object) -> Tensor:
         take_side_loss(layer)
         for buffer, values in zip(layer.buffers(), before, strict=True):
             buffer.copy_(values)
-        _return_freed_memory()
+        return_freed_memory()
 
     return _keeping_nothing(run, again)
 
@@ -66,9 +65,3 @@ def _keeping_nothing(run: Callable[[], Tensor], again: Callable[[], object]) -> 
 
     with saved_tensors_hooks(lambda _: next(places), fetch):
         return run()
-
-
-def _return_freed_memory() -> None:
-    """glibc often cannot fit an aligned tensor into the gap that one of the same size has left."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)

@@ -1,8 +1,6 @@
 """Getting the most from the processor or the GPU."""
 
-import ctypes
 import os
-import platform
 from contextlib import AbstractContextManager
 from functools import cache
 
@@ -11,7 +9,6 @@ import torch
 from stgnn.errors import StgnnError, unknown
 
 CPU, DEVICES = torch.device("cpu"), ("auto", "cpu", "cuda")
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def choose_device(name: str) -> torch.device:
@@ -45,15 +42,3 @@ def has_bfloat16(device: torch.device = CPU) -> bool:
         return torch.cuda.is_bf16_supported(including_emulation=False)
     capabilities = torch.cpu.get_capabilities()
     return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
-
-
-@cache
-def reuse_freed_memory() -> None:
-    """Stop glibc from handing each large tensor back to the system, only to fault it in again.
-
-    That churn is a third of a training step.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(M_MMAP_THRESHOLD, 2**28)
-        libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)

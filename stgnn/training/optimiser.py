@@ -12,9 +12,10 @@ from torch.nn.parallel import DistributedDataParallel
 from stgnn.errors import StgnnError
 from stgnn.features.windows import Batch
 from stgnn.models.neural import NeuralModel, NeuralSettings
+from stgnn.nn.allocator import reuse_freed_memory
 from stgnn.nn.spatial.block import take_side_loss
 from stgnn.training.adam import Adam
-from stgnn.training.hardware import CPU, reuse_freed_memory, training_precision
+from stgnn.training.hardware import CPU, training_precision
 from stgnn.training.loss import MaskedError, readings_in
 from stgnn.training.tensors import Tensors, group, grouped
 
