@@ -3,6 +3,7 @@ import re
 from stgnn.ingest.formats import OPENERS
 from stgnn.models import MODELS
 from stgnn.nn.spatial import BLOCKS
+from stgnn.nn.spatial.block import BlockSettings
 from tests.docs import reference
 from tests.docs.pages import PAGES, ROOT, SECTIONS
 
@@ -12,14 +13,15 @@ OPTIONS = {
 }
 
 
-def unnamed(names, page):
-    text = (ROOT / "docs" / page).read_text()
+def unnamed(names, *pages):
+    text = "".join((ROOT / "docs" / page).read_text() for page in pages)
     return sorted(name for name in names if f"`{name}`" not in text)
 
 
 def test_every_model_setting_block_and_format_is_documented():
     settings = {name for model in MODELS for name in MODELS[model].settings_class.model_fields}
-    assert unnamed({*MODELS, *BLOCKS, *settings}, "models.md") == []
+    assert unnamed({*MODELS, *settings - BlockSettings.model_fields.keys()}, "models.md") == []
+    assert unnamed({*BLOCKS, *BlockSettings.model_fields}, "blocks.md", "models.md") == []
     assert unnamed(OPENERS, "data.md") == []
 
 
