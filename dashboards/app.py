@@ -14,7 +14,7 @@ from stgnn.dashboards.workspace import FRESH_SECONDS, Workspace
 
 from stgnn.errors import StgnnError
 from stgnn.reports import learning, soundness, trust
-from stgnn.reports.cards import QUESTIONS
+from stgnn.reports.cards import DASHBOARD_QUESTIONS
 from stgnn.reports.study import Study
 from stgnn.tracking.store import DATABASE
 
@@ -44,7 +44,7 @@ def main() -> None:
             choice = choose(found, asked.tiles)
     pages = [
         st.Page(partial(page, key, choice), title=question, url_path=key)
-        for key, question in QUESTIONS.items()
+        for key, question in DASHBOARD_QUESTIONS.items()
     ]
     current = st.navigation(pages, position="top")
     if st.session_state.get("page") != current.title:

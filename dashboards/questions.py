@@ -14,7 +14,7 @@ from stgnn.dashboards.sidebar import Choice
 
 from stgnn.errors import StgnnError
 from stgnn.reports import learning, live, outlook, runs, soundness, trust
-from stgnn.reports.cards import QUESTIONS, Card, Notice, View
+from stgnn.reports.cards import DASHBOARD_QUESTIONS, QUESTIONS, Card, Notice, View
 from stgnn.reports.study import Focus, Study
 from stgnn.reports.workbook import MEDIA_TYPE, MOST_ROWS, workbook
 
@@ -27,13 +27,18 @@ def page(key: str, choice: Choice) -> None:
             view = _runs(choice)
         elif key == "data" and survey and focus:
             view = soundness.view(survey, focus.variable, focus.position)
+        elif key == "graph" and survey and focus and choice.network:
+            # The other pages need not wait for NetworkX to be imported.
+            from stgnn.dashboards import graph_page
+
+            view = graph_page.view(survey, focus, choice.network, choice.model)
         elif isinstance(survey, Study) and focus:
             view = _OF_A_MODEL[key](survey, focus)
         else:
             view = _first_steps(choice)
     except StgnnError as error:
         view = View(notices=[Notice(str(error), "warning")])
-    show(QUESTIONS[key], view, survey)
+    show(DASHBOARD_QUESTIONS[key], view, survey)
 
 
 def _forecast(study: Study, focus: Focus) -> View:

@@ -18,6 +18,8 @@ QUESTIONS = {
     "learned": "What did it learn?",
     "runs": "Which run is best?",
 }
+DASHBOARD_QUESTIONS = QUESTIONS | {"graph": "How is it linked?"}
+"""The last is worked out a part at a time, as it is asked for, so a report does not have it."""
 LISTED = 10
 """Rows of a table that shows the worst or the best."""
 

@@ -4,7 +4,7 @@ from numbers import Integral
 from typing import Any
 
 SHARES = {"wape", "mape", "coverage", "graph_gain", "weight", "missing", "beats"}
-ACRONYMS = {"mae", "rmse", "wape", "mape", "auc"}
+SPELLINGS = {it.lower(): it for it in ("MAE", "RMSE", "WAPE", "MAPE", "AUC", "PageRank")}
 GRAPH_SOURCES = {
     "edges": "From your edge list.",
     "correlation": "From correlations of the readings.",
@@ -31,7 +31,7 @@ def cell(column: str, value: Any) -> str:
 
 
 def heading(column: str) -> str:
-    return " ".join(word.upper() if word in ACRONYMS else word for word in column.split("_"))
+    return " ".join(SPELLINGS.get(word, word) for word in column.split("_"))
 
 
 def counted(count: int, noun: str) -> str:

@@ -32,7 +32,9 @@ def communities(snapshot: Snapshot, seed: int = 0) -> Communities:
         for number, group in enumerate(sorted(groups, key=lambda it: (-len(it), min(it))), 1):
             labels[list(group)] = number
         modularity = nx.community.modularity(graph, groups)
-        notes.append(f"Louvain's method finds {len(groups):,}, of modularity {modularity:.2f}.")
+        notes.append(
+            f"Communities by Louvain's method: {len(groups):,}. Modularity: {modularity:.2f}."
+        )
     if unlinked:
         notes.append(f"Community {UNLINKED} holds the sensors with no link: {len(unlinked):,}.")
     table = pd.DataFrame({"sensor_id": snapshot.sensors, "community": labels})

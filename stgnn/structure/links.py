@@ -24,6 +24,8 @@ LEARNED, LEARNED_NEIGHBOURS = "learned", 256
 CONTESTANTS = ("jaccard", "adamic-adar", "gae", "node2vec")
 LEAST_AUC = 0.75
 """Below this, a method's advice is given only if it is asked for by name."""
+MISSING_ABOVE = 0.1
+"""The share of the given links that a missing one must score as high as."""
 DOUBTFUL_BELOW = 0.75
 """The share of the unlinked pairs that a sound link scores above."""
 
@@ -76,7 +78,15 @@ def review_links(
     else:
         missing = _missing(snapshot, trial, methods[method], count)
         doubtful = _doubtful(trial, methods[method], count)
-        notes.append(f"The advice is that of {method}, on up to {count:,} links of each kind.")
+        notes.append(
+            f"The advice is that of {method}, on up to {count:,} links of each kind. A doubtful "
+            f"link, once hidden, beats under {DOUBTFUL_BELOW:.0%} of the pairs with no link."
+        )
+    if snapshot.facts["source"] == "correlation" and not snapshot.network.recipe.rebuild_every:
+        notes.append(
+            "These links rest on the newest readings, so a model that is trained on them has seen "
+            "its test period. With --model they are those of its training period."
+        )
     return LinkReview(
         aucs.rename_axis("method").reset_index(),
         held_out,
@@ -115,8 +125,10 @@ def _learned(snapshot: Snapshot, model: "FittedModel | None") -> Method:
 
 def _missing(snapshot: Snapshot, trial: Trial, method: Method, count: int) -> Links:
     """A pair that the edge list has at any time or distance was not forgotten."""
-    best = method(trial.weights).best_pairs(count, trial.sensors, listed_pairs(snapshot))
-    return best.where(best.weight > 0)
+    scorer = method(trial.weights)
+    best = scorer.best_pairs(count, trial.sensors, listed_pairs(snapshot))
+    least = np.quantile(scorer.pairs(*trial.pairs.coords), MISSING_ABOVE)
+    return best.where((best.weight >= least) & (best.weight > 0))
 
 
 def _doubtful(trial: Trial, method: Method, count: int) -> Links:

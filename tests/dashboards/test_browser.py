@@ -10,7 +10,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from stgnn.reports.cards import QUESTIONS
+from stgnn.reports.cards import DASHBOARD_QUESTIONS
 from stgnn.reports.text import number
 from tests.reports.helpers import NAMES, Visit, chromium, run, write_workspace
 
@@ -60,8 +60,8 @@ def visit(opened, server):
 
 
 def ask(visit, key):
-    visit.page.get_by_role("link", name=QUESTIONS[key]).click()
-    visit.page.get_by_role("heading", name=QUESTIONS[key]).wait_for()
+    visit.page.get_by_role("link", name=DASHBOARD_QUESTIONS[key]).click()
+    visit.page.get_by_role("heading", name=DASHBOARD_QUESTIONS[key]).wait_for()
     settle(visit)
 
 
@@ -150,3 +150,14 @@ def test_the_data_and_the_runs_are_shown(visit):
     assert visit.clipped_labels() == []
     ask(visit, "runs")
     visit.page.get_by_text("MLflow has no run to compare").wait_for()
+
+
+def test_the_graph_is_asked_about_under_the_sensors_plain_names(visit):
+    ask(visit, "graph")
+    expect(visit.plot("Communities").locator(".scatterlayer .point")).to_have_count(len(NAMES))
+    visit.page.get_by_text("Which sensors matter most?").click()
+    names = visit.card("The sensors that matter most").locator("td:first-child")
+    expect(names).to_have_count(len(NAMES))
+    settle(visit)
+    assert sorted(names.all_text_contents()) == NAMES
+    assert visit.page.locator("img").count() == 0

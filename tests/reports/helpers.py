@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 from contextlib import contextmanager
 from dataclasses import replace
@@ -111,7 +112,12 @@ class Visit:
         marker.scroll_into_view_if_needed()
         box = marker.bounding_box()
         self.page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=3)
-        label = self.plot(title).locator(".hovertext").filter(has_text=sensor)
+        # The label of a sensor on the way may name this one too, as a neighbour.
+        label = (
+            self.plot(title)
+            .locator(".hovertext")
+            .filter(has_text=re.compile(f"^{re.escape(sensor)}"))
+        )
         label.wait_for()
         return label
 

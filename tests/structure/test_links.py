@@ -46,7 +46,7 @@ def test_a_method_that_only_remembers_its_links_learns_nothing_of_those_it_is_ju
 
 @pytest.mark.parametrize("method", ["jaccard", "adamic-adar"])
 def test_left_out_links_are_missing_and_a_stray_one_is_doubtful(method):
-    review = stgnn.graph(linked(PAIRS, 33), count=3).links(method)
+    review = stgnn.graph(linked(PAIRS, 33)).links(method)
     assert review.scores["auc"].item() > 0.9
     assert positions(review.missing) == LEFT_OUT
     assert positions(review.doubtful) == [STRAY]
