@@ -8,7 +8,7 @@ import pandas as pd
 
 from stgnn.errors import StgnnError, some
 from stgnn.imputation.places import Given, read_places
-from stgnn.imputation.table import ImputedTable
+from stgnn.imputation.table import PlacesTable, SensorsTable
 from stgnn.ingest.formats import Inputs
 from stgnn.ingest.read import read
 from stgnn.ingest.words import IMPUTED
@@ -48,7 +48,11 @@ def impute(
     if taken := sorted(names & {name + IMPUTED for name in names}):
         raise StgnnError(f"The marks need the name {some(taken)}. Ingest without that variable.")
     span = _span(network, start, end)
-    imputed = ImputedTable(network, None if places is None else read_places(places, network))
+    imputed = (
+        SensorsTable(network)
+        if places is None
+        else PlacesTable(network, read_places(places, network))
+    )
     table = None
     if out is None:
         table = pd.concat(imputed.parts(span), ignore_index=True).astype({"sensor_id": "str"})

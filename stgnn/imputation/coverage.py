@@ -31,7 +31,7 @@ class Coverage:
 
     def read(self, positions: np.ndarray) -> np.ndarray:
         columns = None if self.per_sensor else [0]
-        return self.network.readings_at([self.name], positions, columns)[..., 0].T.copy()
+        return self.network.readings_at([self.name], positions, columns)[..., 0].T
 
     def in_service(self, positions: np.ndarray) -> np.ndarray:
         """Where a reading was to be expected."""

@@ -52,8 +52,7 @@ class Estimator:
         inputs, _ = self._inputs(deviations, usual, Gaps(np.isnan(values)))
         neighbours = self.alike + links
         uses = hstack([neighbours, neighbours + eye_array(count), np.ones((count, 1))], "csr")
-        self.level = regress(deviations, inputs, uses)
-        self.change = regress(np.diff(deviations), np.diff(inputs), uses)
+        self.level, self.change = regress(deviations, inputs, uses)
 
     def __call__(self, values: np.ndarray, positions: np.ndarray, gaps: Gaps) -> Estimates:
         cells, usual = gaps.cells, self.profiles.take(self.week.slots(positions), axis=1)
@@ -75,7 +74,9 @@ class Estimator:
         return np.sqrt(values) if self.rooted else values
 
     def _deviations(self, values: np.ndarray, usual: np.ndarray) -> np.ndarray:
-        return (self._root(values) - self.centre[:, None]).astype(np.float32) - usual
+        # Only a centred value fits in float32 without loss.
+        centred = np.subtract(self._root(values), self.centre[:, None], out=np.empty_like(usual))
+        return centred - usual
 
     def _inputs(
         self, deviations: np.ndarray, usual: np.ndarray, gaps: Gaps

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from stgnn.errors import some
-from stgnn.imputation.blend import Blend
+from stgnn.imputation.blend import FEWEST_CELLS, Blend
 from stgnn.imputation.coverage import Coverage
 from stgnn.imputation.estimator import DRIFT_STEPS, Estimates, Estimator
 from stgnn.imputation.gaps import Gaps
@@ -25,7 +25,7 @@ class Filler:
     def __init__(self, coverage: Coverage) -> None:
         self.coverage = coverage
         links = linked(coverage.network) if coverage.per_sensor else csr_array((1, 1))
-        values = coverage.read(coverage.sample)
+        values = np.ascontiguousarray(coverage.read(coverage.sample))
         lesson, test = rehearse(coverage, values, links)
         self.blend = Blend(lesson.estimates, lesson.truth)
         self.scores = self._scores(test)
@@ -34,16 +34,16 @@ class Filler:
             ids = some(coverage.network.sensors.index[missed])
             log.warning('Too rarely heard to fill "%s" of: %s.', coverage.name, ids)
 
-    def filled(self, part: range) -> np.ndarray:
-        """The readings, with estimates in the gaps of the sensors that were in service."""
-        start = max(0, part.start - DRIFT_STEPS)
-        positions = np.arange(start, min(part.stop + DRIFT_STEPS, self.coverage.network.steps))
-        values = self.coverage.read(positions)
+    def filled(self, part: np.ndarray) -> np.ndarray:
+        """Consecutive positions, with estimates in the gaps of the sensors in service."""
+        start, stop = part[0] - DRIFT_STEPS, part[-1] + 1 + DRIFT_STEPS
+        positions = np.arange(max(start, 0), min(stop, self.coverage.network.steps))
+        values = np.ascontiguousarray(self.coverage.read(positions))
         gaps = Gaps(np.isnan(values))
         wanted = self.coverage.in_service(positions) & self.estimator.learned[:, None]
         blended = self._blended(self.estimator(values, positions, gaps))
         values[gaps.cells] = np.where(wanted[gaps.cells], blended, np.nan)
-        return values[:, part.start - start : part.stop - start]
+        return values[:, part[0] - positions[0] :][:, : len(part)]
 
     def _blended(self, estimates: Estimates) -> np.ndarray:
         """Within the variable's range, and no further outside the sensor's than that is wide."""
@@ -61,4 +61,5 @@ class Filler:
         }
         kind = np.digitize(test.lengths, list(KINDS_OF_GAP.values()), right=True)
         groups = {name: kind == at for at, name in enumerate(KINDS_OF_GAP)}
-        return scores(ways, test.truth, groups | {"all": kind >= 0})
+        groups = {name: cells for name, cells in groups.items() if cells.sum() >= FEWEST_CELLS}
+        return scores(ways, test.truth, groups | {"all": np.ones(len(kind), bool)})

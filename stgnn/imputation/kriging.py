@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from stgnn.errors import StgnnError
 from stgnn.imputation.coverage import Coverage
 from stgnn.imputation.places import located
 from stgnn.imputation.scores import mean_of, scores
@@ -15,18 +14,19 @@ NUGGETS = (0.25, 1, 4, 16, 64)
 SCORED_CELLS = 2**21
 
 
+def usable(coverage: Coverage, places: pd.DataFrame) -> np.ndarray:
+    """The sensors that have both readings and coordinates. `Kriging` needs two."""
+    placed = coverage.network.sensors[places.columns].notna().all(axis=1).to_numpy()
+    return placed & (coverage.last >= 0) & coverage.per_sensor
+
+
 class Kriging:
     """Ordinary kriging with a linear variogram, whose nugget best estimates the sensors."""
 
     def __init__(self, coverage: Coverage, places: pd.DataFrame) -> None:
-        self.coverage, sensors = coverage, coverage.network.sensors[places.columns]
-        self.used = (coverage.last >= 0) & sensors.notna().all(axis=1).to_numpy()
-        if (count := self.used.sum()) < 2:
-            raise StgnnError(
-                f'A place needs two sensors with coordinates and readings of "{coverage.name}". '
-                "Ingest more of them, or leave the variable out."
-            )
-        self.sensors = located(sensors[self.used])
+        self.coverage, self.used = coverage, usable(coverage, places)
+        self.sensors = located(coverage.network.sensors.loc[self.used, places.columns])
+        count = self.used.sum()
         others = self.sensors.closest(NEAREST).source.reshape(count, -1)
         distance = self._distances(self.sensors.points, others)
         self.spacing = np.median(distance[:, 0]) or distance.mean() or 1.0
@@ -35,9 +35,9 @@ class Kriging:
         _, nearest = self.sensors.tree.query(points, min(NEAREST, count))
         self.weights = self._kriged(points, nearest, nugget)
 
-    def estimated(self, part: range) -> np.ndarray:
+    def estimated(self, positions: np.ndarray) -> np.ndarray:
         """(place, time), with NaN where none of a place's sensors has a reading."""
-        return mean_of(self.weights, self.coverage.read(np.array(part))[self.used])
+        return mean_of(self.weights, self.coverage.read(positions)[self.used])
 
     def _leave_each_out(self, others: np.ndarray, distance: np.ndarray) -> float:
         """Set `scores`, and give the best nugget."""

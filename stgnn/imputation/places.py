@@ -14,7 +14,7 @@ from stgnn.ingest.settings import ReadSettings
 from stgnn.network.network import SensorNetwork
 
 log = logging.getLogger(__name__)
-Given = Input | Mapping[str, Sequence[float]]
+Given = Input | dict[str, Sequence[float]]
 """A table like that of the sensors, or the coordinates of each name."""
 
 
@@ -25,7 +25,7 @@ def read_places(given: Given, network: SensorNetwork) -> pd.DataFrame:
             "The network's sensors have no coordinates, so no place can be found among them. "
             "Ingest it with --sensors, a table with latitude and longitude, or x and y."
         )
-    if isinstance(given, Mapping):
+    if isinstance(given, dict):
         source, table = "The places", _from_pairs(given, columns)
     else:
         source, table = _from_table(given, network)

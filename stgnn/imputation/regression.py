@@ -1,4 +1,4 @@
-"""Each sensor's neighbours, and a regression on them as one sparse matrix."""
+"""Each sensor's neighbours, and regressions on them as sparse matrices."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -36,20 +36,26 @@ def alike(deviations: np.ndarray) -> csr_array:
     return _matrix(builders.correlated(deviations[:, ::every].T, ALIKE), len(deviations))
 
 
-def regress(targets: np.ndarray, inputs: np.ndarray, uses: csr_array) -> csr_array:
-    """The matrix, as sparse as `uses`, that takes the inputs closest to the targets' readings."""
-    weights = np.zeros(uses.nnz, np.float32)
+def regress(targets: np.ndarray, inputs: np.ndarray, uses: csr_array) -> list[csr_array]:
+    """Two matrices, as sparse as `uses`, that take the inputs to the targets.
+
+    The first best fits the targets' levels, and the second their changes from step to step.
+    """
+    level, change = np.zeros(uses.nnz, np.float32), np.zeros(uses.nnz, np.float32)
     for sensor, target in enumerate(targets):
-        steps = np.flatnonzero(~np.isnan(target))
         row = slice(*uses.indptr[sensor : sensor + 2])
-        if len(steps := steps[:: len(steps) // MOST_ROWS + 1]):
-            terms = inputs[uses.indices[row]].take(steps, axis=1)
-            weights[row] = _robust_ridge(terms, target[steps])
-    return csr_array((weights, uses.indices, uses.indptr), uses.shape)
+        terms = inputs[uses.indices[row]]
+        level[row] = _robust_ridge(terms, target)
+        change[row] = _robust_ridge(np.diff(terms), np.diff(target))
+    return [csr_array((it, uses.indices, uses.indptr), uses.shape) for it in (level, change)]
 
 
 def _robust_ridge(terms: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Ridge regression, and then again with less trust in the steps that it fitted badly."""
+    if not len(steps := np.flatnonzero(~np.isnan(target))):
+        return np.zeros(len(terms))
+    steps = steps[:: len(steps) // MOST_ROWS + 1]
+    terms, target = terms.take(steps, axis=1), target[steps]
     penalty = terms.var(axis=1) * (RIDGE * len(target) + RIDGE_ROWS)
     weights = _ridge(terms, target, penalty)
     if not ((error := np.abs(target - weights @ terms)).any() and target.std()):

@@ -1,16 +1,17 @@
 """The long table of readings and estimates, in parts."""
 
 import logging
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
-from stgnn.errors import some
+from stgnn.errors import StgnnError, some
 from stgnn.imputation.coverage import RUN_STEPS, Coverage
 from stgnn.imputation.filler import Filler
-from stgnn.imputation.kriging import Kriging
+from stgnn.imputation.kriging import Kriging, usable
 from stgnn.ingest.words import IMPUTED
 from stgnn.network.export import PART_ROWS, long_table
 from stgnn.network.network import SensorNetwork
@@ -19,29 +20,16 @@ log = logging.getLogger(__name__)
 PART_CELLS = 2**23
 
 
-class ImputedTable:
-    """Of the sensors, or else of `places`. `counts` and `scores` are whole after the last part."""
+class ImputedTable(ABC):
+    """`counts` and `scores`, both by variable, are whole after the last part."""
 
-    def __init__(self, network: SensorNetwork, places: pd.DataFrame | None) -> None:
-        self.network, self.places = network, places
-        self.ids = (network.sensors if places is None else places).index
+    def __init__(self, network: SensorNetwork, ids: pd.Index) -> None:
+        self.network, self.ids = network, ids
         # Known-ahead variables are plans and calendars, which no sensor measures.
         names = [*network.variables("target"), *network.variables("past")]
-        if places is not None:
-            names = [name for name in names if network.dataset.variables[name].ndim == 2]
         self.coverages = {name: Coverage(network, name) for name in names}
-        self.counts: dict[str, Counter[str]] = {name: Counter() for name in names}
-        self._fillers: dict[str, Filler] = {}
-        self._krigings: dict[str, Kriging] = {}
-        for name, coverage in self.coverages.items():
-            if places is None:
-                _say_what_stays_blank(coverage)
-            else:
-                self._krigings[name] = Kriging(coverage, places)
-
-    @property
-    def scores(self) -> dict[str, pd.DataFrame]:
-        return {name: it.scores for name, it in (self._fillers or self._krigings).items()}
+        self.counts: dict[str, Counter[str]] = {}
+        self.scores: dict[str, pd.DataFrame] = {}
 
     def parts(self, span: range) -> Iterator[pd.DataFrame]:
         width = max(len(self.ids), len(self.network.sensors))
@@ -49,54 +37,75 @@ class ImputedTable:
         written = max(1, PART_ROWS // len(self.ids))
         # Parts begin at the same steps for any span, so a period gets the estimates of the whole.
         for start in range(span.start - span.start % size, span.stop, size):
-            part = range(start, min(start + size, self.network.steps))
-            columns = self._columns(part)
-            stop = min(part.stop, span.stop)
+            columns = self._columns(np.arange(start, min(start + size, self.network.steps)))
+            stop = min(start + size, span.stop)
             for first in range(max(start, span.start), stop, written):
                 steps = slice(first - start, min(first + written, stop) - start)
                 rows = {name: values[:, steps].T for name, values in columns.items()}
                 self._count(rows)
                 yield long_table(self.network.grid, self.ids, first, rows)
 
-    def _columns(self, part: range) -> dict[str, np.ndarray]:
-        columns = {}
-        for name in self.coverages:
-            values, missing = self._values(name, part)
-            columns |= {name: values, name + IMPUTED: missing & ~np.isnan(values)}
-        for name in self.network.variables("known") if self.places is None else ():
-            columns[name] = self.network.readings([name], part.start, part.stop)[..., 0].T
-        return columns
-
-    def _values(self, name: str, part: range) -> tuple[np.ndarray, np.ndarray]:
-        """Also where there was no reading."""
-        if self.places is not None:
-            return self._krigings[name].estimated(part), np.array(True)
-        coverage, positions = self.coverages[name], np.array(part)
-        missing = np.isnan(values := coverage.read(positions))
-        if not (missing & coverage.in_service(positions)).any():
-            return values, missing
-        if name not in self._fillers:
-            self._fillers[name] = Filler(coverage)
-        return self._fillers[name].filled(part), missing
+    @abstractmethod
+    def _columns(self, positions: np.ndarray) -> dict[str, np.ndarray]: ...
 
     def _count(self, columns: Mapping[str, np.ndarray]) -> None:
-        for name, counts in self.counts.items():
+        for name in filter(self.coverages.__contains__, columns):
             imputed, blank = int(columns[name + IMPUTED].sum()), int(np.isnan(columns[name]).sum())
+            counts = self.counts.setdefault(name, Counter())
             counts.update(
                 readings=columns[name].size - imputed - blank, imputed=imputed, blank=blank
             )
 
 
-def _say_what_stays_blank(coverage: Coverage) -> None:
-    if coverage.per_sensor and len(dead := coverage.network.sensors.index[coverage.last < 0]):
-        log.warning(
-            'No readings of "%s" to learn from, so left blank: %s. --place can estimate them.',
-            coverage.name,
-            some(dead),
-        )
-    if coverage.reporting.any() and coverage.closed.any():
-        log.warning(
-            'Left "%s" blank at the times of the week when no sensor ever reports it: %s steps.',
-            coverage.name,
-            f"{coverage.closed.sum():,}",
-        )
+class SensorsTable(ImputedTable):
+    def __init__(self, network: SensorNetwork) -> None:
+        super().__init__(network, network.sensors.index)
+        self._fillers: dict[str, Filler] = {}
+        for name, coverage in self.coverages.items():
+            if coverage.per_sensor and len(dead := self.ids[coverage.last < 0]):
+                log.warning(
+                    'No readings of "%s" to learn from, so left blank: %s.', name, some(dead)
+                )
+            if coverage.reporting.any() and coverage.closed.any():
+                log.warning('Left "%s" blank at the times of the week when it is never read.', name)
+
+    def _columns(self, positions: np.ndarray) -> dict[str, np.ndarray]:
+        columns: dict[str, np.ndarray] = {}
+        for name, coverage in self.coverages.items():
+            missing = np.isnan(values := coverage.read(positions))
+            if (missing & coverage.in_service(positions)).any():
+                values = self._filler(name).filled(positions)
+            columns |= {name: values, name + IMPUTED: missing & ~np.isnan(values)}
+        for name in self.network.variables("known"):
+            columns[name] = self.network.readings_at([name], positions)[..., 0].T
+        return columns
+
+    def _filler(self, name: str) -> Filler:
+        """Learned at the first gap, so never for a variable that has none."""
+        if name not in self._fillers:
+            self._fillers[name] = Filler(self.coverages[name])
+            self.scores[name] = self._fillers[name].scores
+        return self._fillers[name]
+
+
+class PlacesTable(ImputedTable):
+    def __init__(self, network: SensorNetwork, places: pd.DataFrame) -> None:
+        super().__init__(network, places.index)
+        self._krigings = {
+            name: Kriging(coverage, places)
+            for name, coverage in self.coverages.items()
+            if usable(coverage, places).sum() >= 2
+        }
+        self.scores = {name: kriging.scores for name, kriging in self._krigings.items()}
+        if thin := sorted(self.coverages.keys() - self._krigings.keys()):
+            cause = f"Fewer than two sensors with coordinates read {some(thin)}"
+            if not self._krigings:
+                raise StgnnError(f"{cause}. Ingest more coordinates with --sensors.")
+            log.warning("%s, so the places go without.", cause)
+
+    def _columns(self, positions: np.ndarray) -> dict[str, np.ndarray]:
+        columns: dict[str, np.ndarray] = {}
+        for name, kriging in self._krigings.items():
+            values = kriging.estimated(positions)
+            columns |= {name: values, name + IMPUTED: ~np.isnan(values)}
+        return columns

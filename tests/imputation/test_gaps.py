@@ -101,7 +101,7 @@ def test_times_of_the_week_that_are_never_measured_stay_blank(caplog):
     weekend = pd.date_range("2024-03-01", periods=4 * WEEK, freq="h").day_of_week >= 5
     result = filled(without(daily_pattern(4 * WEEK), weekend))
     assert (np.isnan(result) == weekend[:, None]).all()
-    assert "no sensor ever reports it: 192 steps" in caplog.text
+    assert "times of the week when it is never read" in caplog.text
 
 
 def test_a_long_silence_at_either_end_is_no_gap_and_a_short_one_is():

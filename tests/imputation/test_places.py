@@ -17,8 +17,8 @@ def slope(spots):
     return 10 + np.arange(STEPS)[:, None] * (np.array(spots) @ [1, 2])
 
 
-def placed(values, spots=SPOTS, columns=("x", "y")):
-    network = network_of(values)
+def placed(values, spots=SPOTS, columns=("x", "y"), **others):
+    network = network_of(values, **others)
     coordinates = {name: ("sensor", it) for name, it in zip(columns, spots.T, strict=True)}
     return replace(network, dataset=network.dataset.assign_coords(coordinates))
 
@@ -49,6 +49,14 @@ def test_silent_and_unplaced_sensors_are_done_without():
     table = stgnn.impute(placed(values, spots), places={"a": (0.5, 0.5)}).table
     np.testing.assert_allclose(table["value"], np.where(np.arange(STEPS) == 3, np.nan, 7))
     assert table["value_imputed"].sum() == STEPS - 1
+
+
+def test_a_place_gets_only_the_variables_that_several_sensors_read(caplog):
+    values = slope(SPOTS)
+    others = {"heat": ("past", values), "wind": ("past", values[:, 0]), "plan": ("known", values)}
+    table = stgnn.impute(placed(values, **others), places={"a": (0.5, 0.5)}).table
+    assert list(table)[2:] == ["value", "value_imputed", "heat", "heat_imputed"]
+    assert 'read "wind"' in caplog.text
 
 
 def test_sensors_may_share_a_spot():
