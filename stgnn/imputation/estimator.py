@@ -11,6 +11,7 @@ from stgnn.imputation.gaps import Gaps
 from stgnn.imputation.regression import alike, regress
 
 DRIFT_STEPS, DRIFT_DOUBT = 257, 0.5
+"""A window for the local mean of errors, and a share of it that joins them as errors of 0."""
 
 
 class Estimates(NamedTuple):
@@ -66,7 +67,7 @@ class Estimator:
         ]
         roots = np.array(found) + usual[cells] + self.centre[cells[0]]
         restored = roots.clip(0) ** 2 if self.rooted else roots
-        # All but the first of these need a reading at one end of the gap.
+        # Where a gap has neither end, only the level has anything to go on.
         every = np.where(gaps.nearness, np.vstack([gaps.across(values), restored]), restored[0])
         return Estimates(every, cells[0], gaps.nearness, alone)
 

@@ -15,14 +15,10 @@ def of_every_length(observed: np.ndarray, random: np.random.Generator) -> np.nda
     """About as many readings in gaps of each length, anywhere."""
     sensors, steps = observed.shape
     lengths = LENGTHS[: max(1, LENGTHS.searchsorted(LONGEST_SHARE * steps))]
-    lengths = lengths.repeat(
-        np.ceil(HIDDEN_SHARE * observed.size / len(lengths) / lengths).astype(int)
-    )
-    sensor, start = (
-        random.integers(sensors, size=len(lengths)),
-        random.integers(steps - lengths + 1),
-    )
-    return _hidden(Runs(sensor, start, lengths), observed)
+    cells_each = HIDDEN_SHARE * observed.size / len(lengths)
+    lengths = lengths.repeat(np.ceil(cells_each / lengths).astype(int))
+    sensor = random.integers(sensors, size=len(lengths))
+    return _hidden(Runs(sensor, random.integers(steps - lengths + 1), lengths), observed)
 
 
 def like(gaps: np.ndarray, observed: np.ndarray, random: np.random.Generator) -> np.ndarray:
