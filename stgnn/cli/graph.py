@@ -1,7 +1,6 @@
 """`stgnn graph`."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -75,26 +74,22 @@ def graph(
         "embeddings": partial(structure.embeddings, method),
         "links": partial(structure.links, method),
     }
-    if ask:
-        with ExitStack() as stack:
-            write = out and stack.enter_context(table_writer(out))
+    if ask and out:
+        with table_writer(out) as write:
             answers = {str(ask): questions[ask]()}
-            if write:
-                write(answers[ask].table)
+            write(table := answers[ask].table)
+        closing = f"Wrote {len(table):,} rows to {out}."
+    elif ask:
+        answers, closing = {ask: questions[ask]()}, "--out FILE writes the whole table."
     else:
         answers = {name: _answer_or_why_not(it) for name, it in questions.items()}
+        closing = "--ask QUESTION --out FILE writes a whole table."
     if as_json:
         content = {name: _as_json(answer, with_table=not out) for name, answer in answers.items()}
-        print_json(
-            {"graph": structure.snapshot.facts} | content | ({"out": str(out)} if out else {})
-        )
+        print_json({"graph": structure.snapshot.facts, **content, "out": out and str(out)})
     else:
         _show(structure, answers, ROWS_OF_ONE if ask else ROWS_OF_EACH)
-        asking = "" if ask else "--ask QUESTION "
-        hint = f"{asking}--out FILE writes a whole table."
-        results.print(
-            f"\nWrote {len(answers[str(ask)].table):,} rows to {out}." if out else f"\n{hint}"
-        )
+        results.print(f"\n{closing}")
 
 
 def _answer_or_why_not(question: Callable[[], Any]) -> Any:

@@ -41,15 +41,11 @@ def digest(answer: Answer, rows: int) -> dict[str, pd.DataFrame]:
             groups = members.agg(sensors="size", among_them=lambda ids: some(ids, 2))
             return {"The largest": groups.nlargest(rows, "sensors").reset_index()}
         case Embeddings(table):
-            pairs = table.dropna().nlargest(2 * rows, "similarity_1")
-            twice = pairs[["sensor_id", "alike_1"]].apply(frozenset, axis=1).duplicated()
-            names = {
-                "sensor_id": "sensor_id",
-                "alike_1": "most_alike",
-                "similarity_1": "similarity",
-            }
-            return {
-                "The closest pairs": pairs.loc[~twice, list(names)].rename(columns=names)[:rows]
-            }
+            pairs = table[["sensor_id", "alike_1", "similarity_1"]].dropna()
+            pairs.columns = ["sensor_id", "most_alike", "similarity"]
+            twice = pairs[["sensor_id", "most_alike"]].apply(frozenset, axis=1).duplicated()
+            return {"The closest pairs": pairs[~twice].nlargest(rows, "similarity")}
+        case LinkReview(scores, method=None):
+            return {"Methods": scores}
         case LinkReview(scores, missing=missing, doubtful=doubtful):
             return {"Methods": scores, "Missing": missing[:rows], "Doubtful": doubtful[:rows]}

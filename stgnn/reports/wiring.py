@@ -75,7 +75,7 @@ def _importance(
             chart = maps.draw(links, values[name].to_numpy(), details, **colours)
             cards.append(Card(title, note, chart))
     ranking = Card("The sensors that matter most", table=table[:LISTED])
-    return [[cards[0], ranking], cards[1:]]
+    return [[cards[0], ranking], cards[1:]] if answer.silence else [cards, [ranking]]
 
 
 def _communities(maps: Maps, links: list[go.Scatter], answer: Communities) -> Card:
@@ -117,15 +117,14 @@ def _alike(
 
 
 def _links(maps: Maps, links: list[go.Scatter], answer: LinkReview) -> list[list[Card]]:
-    for pairs, colour in ((answer.missing, style.BLUE), (answer.doubtful, style.RED)):
-        links = [*links, *maps.links(pairs.assign(weight=1), colour, bold=True)]
-    chart = maps.draw(links, color="white")
     names, aucs = answer.scores["method"], answer.scores["auc"]
     colours = [style.BLUE if name == answer.method else "#b4bfca" for name in names]
     bars = style.bars(names, aucs, "AUC", colours, [f"{auc:.3f}" for auc in aucs])
-    _, *advice = _tables(answer)
     methods = Card("Methods", "0.5 is a guess, and 1 finds every held-out link.", bars)
-    return [
-        [Card("The advice", "Blue links are missing, and red ones doubtful.", chart), methods],
-        advice,
-    ]
+    _, *advice = _tables(answer)
+    if not advice:
+        return [[methods]]
+    for pairs, colour in ((answer.missing, style.BLUE), (answer.doubtful, style.RED)):
+        links = [*links, *maps.links(pairs.assign(weight=1), colour, bold=True)]
+    note = "Blue links are missing, and red ones doubtful."
+    return [[Card("The advice", note, maps.draw(links, color="white")), methods], advice]

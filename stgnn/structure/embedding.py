@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from stgnn.errors import StgnnError
@@ -35,10 +36,11 @@ def embeddings(snapshot: Snapshot, method: str, dimensions: int, seed: int) -> E
     vectors = embedded(snapshot.undirected, method, dimensions, seed).left
     if not (linked := vectors.any(axis=1)).any():
         raise StgnnError("Embeddings are learned from links, and this graph has none.")
-    ids, vectors, columns = snapshot.sensors[linked], vectors[linked], {}
+    ids, vectors = snapshot.sensors[linked], vectors[linked]
     # Chords between unit vectors sort as cosines do, and their search needs little memory.
     search = NearestNeighbors(n_neighbors=min(ALIKE, len(ids) - 1)).fit(normalize(vectors))
     chords, nearest = search.kneighbors()
+    columns: dict[str, ArrayLike] = {}
     for rank, (chord, other) in enumerate(zip(chords.T, nearest.T, strict=True), 1):
         columns |= {f"alike_{rank}": ids[other], f"similarity_{rank}": 1 - chord**2 / 2}
     columns |= {f"z{number}": values for number, values in enumerate(vectors.T, 1)}

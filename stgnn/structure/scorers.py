@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from stgnn.graphs.builders import Links
 from stgnn.structure.snapshot import as_matrix, degrees
 
 PAIRS_AT_ONCE, CELLS_AT_ONCE = 8192, 2_000_000
-Matrix = np.ndarray | sparse.csr_array
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
 @dataclass(frozen=True)
