@@ -201,10 +201,17 @@ class ColumnFinder:
     def _take_marks(self) -> None:
         """The columns in which `impute` says which values are estimates."""
         for at in self.free if self.layout.sensor is not None else ():
-            name = self.labels[at].removesuffix(words.IMPUTED)
-            is_flag = MARKS.issuperset(cell.strip().lower() for cell in self.table.sample[at])
-            if name != self.labels[at] and name in self.labels and is_flag:
+            label = self.labels[at]
+            if (name := label.removesuffix(words.IMPUTED)) == label or name not in self.labels:
+                continue
+            if MARKS.issuperset(cell.strip().lower() for cell in self.table.sample[at]):
                 self.layout.marks[self.labels.index(name)] = at
+            elif self.kinds[at] == "text":  # A spreadsheet writes true in its own language.
+                raise StgnnError(
+                    f'{self.table.name}: "{label}" should say which values of "{name}" are '
+                    "estimates, and has other words than true and false. Write those, or 1 and 0. "
+                    f'To take all the values for readings, add --ignore "{label}".'
+                )
         self._take(*self.layout.marks.values())
 
     def _take_coordinates(self) -> None:

@@ -12,9 +12,9 @@ from torch.nn.parallel import DistributedDataParallel
 from stgnn.errors import StgnnError
 from stgnn.features.windows import Batch
 from stgnn.models.neural import NeuralModel, NeuralSettings
+from stgnn.nn.adam import Adam
 from stgnn.nn.allocator import reuse_freed_memory
 from stgnn.nn.spatial.block import take_side_loss
-from stgnn.training.adam import Adam
 from stgnn.training.hardware import CPU, training_precision
 from stgnn.training.loss import MaskedError, readings_in
 from stgnn.training.tensors import Tensors, group, grouped
@@ -51,7 +51,8 @@ class Optimiser:
         self.recipe: NeuralSettings = model.settings
         self.weights: list[Tensor] = list(model.parameters())
         self.average = [weight.detach().clone() for weight in self.weights]
-        self.adam = Adam(self.weights, self.recipe)
+        recipe = self.recipe
+        self.adam = Adam(self.weights, recipe.epsilon, recipe.weight_decay, recipe.decoupled_decay)
 
     def step(self, batch: Batch, rate: float) -> float:
         """Learn from a batch, and give its mean error in the first target's units."""
@@ -83,12 +84,15 @@ class Optimiser:
         return grouped(model=self.model.tensors(), average=average, adam=adam)
 
     def restore(self, state: Tensors) -> None:
-        """What `state` lacks of the average and the moments starts afresh."""
+        """Before the first step. An average or a moment that `state` lacks starts afresh."""
         self.model.restore(group(state, "model"))
         average = group(state, "average")
         for at, weight in enumerate(self.weights):
             self.average[at].copy_(average.get(str(at), weight.detach()))
-        self.adam.restore(group(state, "adam"))
+        adam = group(state, "adam")
+        for at, moments in self.adam.state.items():
+            for name, values in group(adam, at).items():
+                moments[name].copy_(values)
 
     def update_average(self, share: float) -> None:
         """Move the average this share of the way to the current weights."""

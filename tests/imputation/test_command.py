@@ -51,6 +51,14 @@ def test_appending_the_table_adds_no_estimate():
     np.testing.assert_array_equal(values_of(stgnn.read("network")), VALUES)
 
 
+def test_marks_that_a_spreadsheet_translated_do_not_let_estimates_in():
+    impute("--out", "filled.csv")
+    text = Path("filled.csv").read_text()
+    Path("filled.csv").write_text(text.replace("true", "WAHR").replace("false", "FALSCH"))
+    with pytest.raises(stgnn.StgnnError, match="other words than true and false"):
+        stgnn.read("filled.csv")
+
+
 def test_a_column_of_numbers_is_no_mark_whatever_its_name():
     rows = stgnn.impute("network").table.assign(value_imputed=np.arange(VALUES.size))
     assert np.isfinite(values_of(stgnn.read(rows, target="value"))).all()

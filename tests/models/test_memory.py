@@ -15,10 +15,9 @@ from torch.testing import assert_close
 
 import stgnn
 from stgnn.models import MODELS, st_gcn
-from stgnn.models.recipe import Recipe
 from stgnn.nn import products
+from stgnn.nn.adam import Adam
 from stgnn.nn.spatial.block import take_side_loss
-from stgnn.training.adam import Adam
 from stgnn.training.hardware import training_precision
 from tests.synthetic import chain, daily_pattern, fit, inner, network_of
 
@@ -70,7 +69,7 @@ def test_recomputing_keeps_less_for_the_same_gradients_and_statistics(
 @pytest.mark.parametrize("decoupled", [True, False])
 def test_adam_moves_weights_as_torchs_class_does(decoupled):
     ours, theirs = ([torch.ones(3, requires_grad=True) for _ in "ab"] for _ in "ab")
-    adam = Adam(ours, Recipe(weight_decay=0.1, decoupled_decay=decoupled))
+    adam = Adam(ours, decay=0.1, decoupled=decoupled)
     usual = torch.optim.Adam(theirs, 0.1, weight_decay=0.1, decoupled_weight_decay=decoupled)
     for used in (2, 1, 2):
         gradient = torch.randn(3)

@@ -4,16 +4,22 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from stgnn.models.recipe import Recipe
-from stgnn.training.tensors import Tensors, group
-
 
 class Adam:
-    def __init__(self, weights: list[Tensor], recipe: Recipe) -> None:
-        self.weights, self.recipe = {str(at): it for at, it in enumerate(weights)}, recipe
-        self.state: dict[str, Tensors] = {}
+    def __init__(
+        self, weights: list[Tensor], epsilon: float = 1e-8, decay: float = 0, decoupled: bool = True
+    ) -> None:
+        self.weights = {str(at): it for at, it in enumerate(weights)}
+        self.epsilon, self.decay, self.decoupled = epsilon, decay, decoupled
+        self.state = {
+            at: {
+                "step": weight.new_zeros(()),
+                "exp_avg": torch.zeros_like(weight),
+                "exp_avg_sq": torch.zeros_like(weight),
+            }
+            for at, weight in self.weights.items()
+        }
         """The moments and the count of steps of each weight, by its position."""
-        self.restore({})
 
     @torch.no_grad()
     def step(self, rate: float) -> None:
@@ -32,20 +38,9 @@ class Adam:
             beta1=0.9,
             beta2=0.999,
             lr=rate,
-            eps=self.recipe.epsilon,
-            weight_decay=self.recipe.weight_decay,
-            decoupled_weight_decay=self.recipe.decoupled_decay,
+            eps=self.epsilon,
+            weight_decay=self.decay,
+            decoupled_weight_decay=self.decoupled,
         )
         for weight in self.weights.values():
             weight.grad = None
-
-    def restore(self, state: Tensors) -> None:
-        """From `grouped(**self.state)`. A weight that it lacks starts afresh."""
-        for at, weight in self.weights.items():
-            self.state[at] = {
-                "step": weight.new_zeros(()),
-                "exp_avg": torch.zeros_like(weight),
-                "exp_avg_sq": torch.zeros_like(weight),
-            }
-            for name, values in group(state, at).items():
-                self.state[at][name].copy_(values)
