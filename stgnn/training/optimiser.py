@@ -90,8 +90,8 @@ class Optimiser:
         for at, weight in enumerate(self.weights):
             self.average[at].copy_(average.get(str(at), weight.detach()))
         adam = group(state, "adam")
-        for at, moments in self.adam.state.items():
-            for name, values in group(adam, at).items():
+        for key, moments in self.adam.state.items():
+            for name, values in group(adam, key).items():
                 moments[name].copy_(values)
 
     def update_average(self, share: float) -> None:
