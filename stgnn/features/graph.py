@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from stgnn.errors import StgnnError
-from stgnn.graphs.builders import coordinate_columns
+from stgnn.graphs.builders import coordinates
 from stgnn.graphs.graph import Graph, GraphSequence
 from stgnn.graphs.recipe import GraphRecipe
 from stgnn.graphs.timeline import GraphTimeline
@@ -74,8 +74,8 @@ class ModelGraph:
         if recipe.rebuild_every:
             # Each use rebuilds them. It is enough to know which pairs were ever linked.
             edges = edges.drop_duplicates(["source", "target"])[["source", "target", "weight"]]
-        kept = [*LIFETIME, *coordinate_columns(network.sensors)]
-        return cls(network.sensors.filter(kept), edges.reset_index(drop=True), recipe)
+        sensors = network.sensors.filter(LIFETIME).join(coordinates(network.sensors))
+        return cls(sensors, edges.reset_index(drop=True), recipe)
 
     def links(self, until: pd.Timestamp) -> Tensor:
         """(2, links): each pair of sensors that was linked at some time before `until`."""

@@ -41,6 +41,13 @@ def coordinate_columns(names: Container[str]) -> list[str]:
     return next((pair for pair in pairs if all(name in names for name in pair)), [])
 
 
+def coordinates(sensors: pd.DataFrame) -> pd.DataFrame:
+    """Those columns as finite numbers or blanks. There are none if they place no sensor."""
+    given = sensors[coordinate_columns(sensors)].apply(pd.to_numeric, errors="coerce")
+    numbers = given.astype(np.float64).replace([np.inf, -np.inf], np.nan)
+    return numbers if numbers.notna().all(axis=1).any() else numbers[[]]
+
+
 class Places:
     """Where the sensors are. One with no coordinates gets no links."""
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from stgnn.graphs.builders import Links, coordinate_columns, from_distances
+from stgnn.graphs.builders import Links, coordinates, from_distances
 
 if TYPE_CHECKING:
     from stgnn.graphs.backend import DGLGraph
@@ -25,7 +25,7 @@ class GraphTimeline:
 
     def __init__(self, edges: pd.DataFrame, sensors: pd.DataFrame) -> None:
         self.sensors = sensors.index
-        self._places = sensors[coordinate_columns(sensors)]
+        self._places = coordinates(sensors)
         self._from_distances = "weight" not in edges
         source = self.sensors.get_indexer(edges["source"])
         target = self.sensors.get_indexer(edges["target"])
@@ -83,7 +83,7 @@ class GraphTimeline:
             kept = self._pairs(rows).searchsorted(self._pairs(links))
             graph.edata["distance"] = torch.from_numpy(rows.weight[kept])
         for name, column in self._places.items():
-            graph.ndata[name] = torch.tensor(column.to_numpy(np.float64))
+            graph.ndata[name] = torch.tensor(column.to_numpy())
         return graph
 
     def _rows_in_force(self, snapshot: int) -> Links:

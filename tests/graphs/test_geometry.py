@@ -37,9 +37,15 @@ def test_offsets_are_east_and_north_in_mean_links_whatever_the_coordinates(place
     assert by_link(graph, link_attributes)[2, 1] == pytest.approx([0, 1, np.log(2.5)], abs=1e-4)
 
 
-def test_a_sensor_with_no_coordinates_lies_at_its_neighbours():
-    offsets = by_link(graph_with(CORNER, x=[0, 1, np.nan], y=[0, 0, np.nan]), link_offsets)
+@pytest.mark.parametrize("blank", [np.nan, np.inf, "unknown"])
+def test_a_sensor_with_no_coordinates_lies_at_its_neighbours(blank):
+    offsets = by_link(graph_with(CORNER, x=[0, 1, blank], y=[0, 0, blank]), link_offsets)
     assert (offsets[1, 0], offsets[2, 1]) == ([1, 0], [0, 0])
+
+
+def test_columns_that_place_no_sensor_are_as_good_as_none():
+    blank = graph_with(CORNER, latitude=np.nan, longitude=np.nan)
+    assert_close(link_offsets(blank), link_offsets(graph_with(CORNER)))
 
 
 def test_lengths_from_the_edge_list_come_before_coordinates_and_each_way_has_its_own():

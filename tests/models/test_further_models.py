@@ -65,6 +65,13 @@ def test_a_model_keeps_the_coordinates_that_its_block_reads(spatial):
     assert graph.snapshot.ndata["x"].tolist() == [0, 1, 2, 5, 6]
 
 
+def test_a_network_whose_x_and_y_are_text_trains_and_saves():
+    labels = dict.fromkeys("xy", ("sensor", list("ABCDE")))
+    model = fit(replace(NETWORK, dataset=NETWORK.dataset.assign_coords(labels)), steps=1)
+    model.save("model")
+    assert stgnn.Forecaster.load("model").forecast(NETWORK)["forecast"].notna().all()
+
+
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_a_block_that_spans_the_graph_keeps_its_model_off_clusters(name):
     assert not MODELS[name].configure("tuned", {"spatial": "spectral"}).trains_on_clusters
