@@ -159,10 +159,10 @@ class NeuralModel(Model, nn.Module):
     def memory(cls, settings: Any, task: Task, links: int) -> float:
         """Roughly the bytes that a training step needs."""
         sensors, windows = settings.largest_pass(task)
-        each = settings.channels * 40
-        if BLOCKS[settings.spatial].attends:
-            each += links / len(task.sensors) * settings.heads * 16
-        return 4 * sensors * windows * settings.steps_in(task.window) * each * settings.depth
+        channels, block = settings.channels, BLOCKS[settings.spatial]
+        in_block = 10 * channels + block.extra_values(settings, channels, links / len(task.sensors))
+        each = 30 * channels + settings.depth * in_block
+        return 4 * sensors * windows * settings.steps_in(task.window) * each
 
     @classmethod
     def check(cls, settings: NeuralSettings, task: Task, links: int) -> None:

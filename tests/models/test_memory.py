@@ -115,3 +115,21 @@ def test_a_model_that_takes_the_whole_batch_is_refused_until_the_batch_is_smalle
     with pytest.raises(stgnn.StgnnError, match="Lower --batch-size"):
         check("st-gcn", 10000)
     check("st-gcn", 10000, batch_size=4)
+
+
+@pytest.mark.usefixtures("small_machine")
+def test_a_stack_counts_its_blocks_again_and_not_the_rest_of_the_model():
+    check("graph-wavenet", 500, depth=4)
+    with pytest.raises(stgnn.StgnnError, match="would need about"):
+        check("graph-wavenet", 500, depth=40)
+
+
+@pytest.mark.usefixtures("small_machine")
+@pytest.mark.parametrize(
+    ("spatial", "size"),
+    [("ecc", "filters"), ("monet", "filters"), ("gaan", "head_width"), ("ggnn", "hops")],
+)
+def test_a_block_too_large_for_the_machine_is_refused(spatial, size):
+    check("graph-wavenet", 400, spatial=spatial)
+    with pytest.raises(stgnn.StgnnError, match="would need about"):
+        check("graph-wavenet", 400, spatial=spatial, **{size: 1000})

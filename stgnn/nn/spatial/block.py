@@ -86,13 +86,16 @@ class SpatialBlock(nn.Module):
 
     spans_the_graph: ClassVar[bool] = False
     """If so, it would act otherwise on a cluster, so its model trains on all the sensors."""
-    attends: ClassVar[bool] = False
-    """Whether it holds values for each link and head, which the estimate of memory must count."""
 
     def __init__(self, in_channels: int, out_channels: int, spec: BlockSpec) -> None:
         super().__init__()
         self.side_losses: list[Tensor] = []
         """A block may append a loss of its own in training. Their mean joins the forecast loss."""
+
+    @classmethod
+    def extra_values(cls, settings: BlockSettings, channels: int, links: float) -> float:
+        """Roughly how many more than a plain block it keeps for a sensor with this many links."""
+        return 0
 
     def forward(self, graph: Graph, x: Tensor) -> Tensor:
         raise NotImplementedError

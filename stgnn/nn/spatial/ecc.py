@@ -3,7 +3,7 @@ from torch import Tensor, nn
 from stgnn.graphs.geometry import LINK_ATTRIBUTES, link_attributes
 from stgnn.graphs.graph import Graph
 from stgnn.nn.layers import JoinedLinear
-from stgnn.nn.spatial.block import BlockSpec, SpatialBlock
+from stgnn.nn.spatial.block import BlockSettings, BlockSpec, SpatialBlock
 
 HIDDEN = 16
 
@@ -24,6 +24,10 @@ class EdgeConditionedConv(SpatialBlock):
             nn.Linear(LINK_ATTRIBUTES, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, filters), nn.Tanh()
         )
         self.mix = JoinedLinear((2 + filters) * in_channels, out_channels, spec.bias)
+
+    @classmethod
+    def extra_values(cls, settings: BlockSettings, channels: int, links: float) -> float:
+        return 2 * settings.filters * channels
 
     def forward(self, graph: Graph, x: Tensor) -> Tensor:
         scales = self.weigh(graph.derived(link_attributes).to(x.device)).float()

@@ -7,7 +7,7 @@ from stgnn.graphs.graph import Graph
 from stgnn.graphs.propagation import Operator, attend, dot_scores, largest, shares
 from stgnn.nn.layers import JoinedLinear, Linear
 from stgnn.nn.link_weights import WeighsLinks, as_links
-from stgnn.nn.spatial.block import BlockSpec, SpatialBlock
+from stgnn.nn.spatial.block import BlockSettings, BlockSpec, SpatialBlock
 
 
 class GatedAttention(SpatialBlock, WeighsLinks):
@@ -21,7 +21,6 @@ class GatedAttention(SpatialBlock, WeighsLinks):
     """
 
     weighs_by = "attention"
-    attends = True
 
     def __init__(
         self, in_channels: int, out_channels: int, spec: BlockSpec, sent: int | None = None
@@ -36,6 +35,10 @@ class GatedAttention(SpatialBlock, WeighsLinks):
         self.pooled = Linear(self.sent, width)
         self.gate = JoinedLinear(in_channels + width + self.sent, self.heads)
         self.mix = JoinedLinear(in_channels + self.heads * width, out_channels, spec.bias)
+
+    @classmethod
+    def extra_values(cls, settings: BlockSettings, channels: int, links: float) -> float:
+        return settings.heads * (16 * links + 8 * settings.head_width)
 
     def forward(self, graph: Graph, x: Tensor) -> Tensor:
         links, z = graph.around.on(x.device), x[..., -self.sent :]

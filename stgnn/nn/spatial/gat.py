@@ -9,7 +9,7 @@ from stgnn.graphs.graph import Graph
 from stgnn.graphs.propagation import Operator, attend, shares
 from stgnn.nn.layers import Linear
 from stgnn.nn.link_weights import WeighsLinks, as_links
-from stgnn.nn.spatial.block import BlockSpec, SpatialBlock
+from stgnn.nn.spatial.block import BlockSettings, BlockSpec, SpatialBlock
 
 
 class GraphAttention(SpatialBlock, WeighsLinks):
@@ -21,7 +21,6 @@ class GraphAttention(SpatialBlock, WeighsLinks):
     """
 
     weighs_by = "attention"
-    attends = True
 
     def __init__(self, in_channels: int, out_channels: int, spec: BlockSpec) -> None:
         super().__init__(in_channels, out_channels, spec)
@@ -30,6 +29,10 @@ class GraphAttention(SpatialBlock, WeighsLinks):
         self.project = Linear(in_channels, self.heads * width, spec.bias)
         self.as_source = nn.Parameter(nn.init.xavier_uniform_(torch.empty(self.heads, width)))
         self.as_target = nn.Parameter(nn.init.xavier_uniform_(torch.empty(self.heads, width)))
+
+    @classmethod
+    def extra_values(cls, settings: BlockSettings, channels: int, links: float) -> float:
+        return 16 * settings.heads * links
 
     def forward(self, graph: Graph, x: Tensor) -> Tensor:
         links = graph.looped.on(x.device)

@@ -3,7 +3,7 @@ from torch import Tensor
 from stgnn.graphs.graph import Graph
 from stgnn.nn.activations import tanh
 from stgnn.nn.layers import JoinedLinear, Linear
-from stgnn.nn.spatial.block import BlockSpec, SpatialBlock
+from stgnn.nn.spatial.block import BlockSettings, BlockSpec, SpatialBlock
 
 
 class GatedGraphConv(SpatialBlock):
@@ -18,6 +18,10 @@ class GatedGraphConv(SpatialBlock):
         self.start = Linear(in_channels, out_channels, spec.bias)
         self.gates = JoinedLinear(3 * out_channels, 2 * out_channels)
         self.candidate = JoinedLinear(3 * out_channels, out_channels)
+
+    @classmethod
+    def extra_values(cls, settings: BlockSettings, channels: int, links: float) -> float:
+        return 5 * settings.hops * channels
 
     def forward(self, graph: Graph, x: Tensor) -> Tensor:
         state = self.start(x)

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 from stgnn.graphs.geometry import link_offsets
 from stgnn.graphs.graph import Graph
 from stgnn.nn.layers import JoinedLinear
-from stgnn.nn.spatial.block import BlockSpec, SpatialBlock
+from stgnn.nn.spatial.block import BlockSettings, BlockSpec, SpatialBlock
 
 
 class MixtureConv(SpatialBlock):
@@ -22,6 +22,10 @@ class MixtureConv(SpatialBlock):
         self.centres = nn.Parameter(torch.stack([bearings.cos(), bearings.sin()], dim=1))
         self.log_widths = nn.Parameter(torch.zeros(filters, 2))
         self.mix = JoinedLinear((1 + filters) * in_channels, out_channels, spec.bias)
+
+    @classmethod
+    def extra_values(cls, settings: BlockSettings, channels: int, links: float) -> float:
+        return 2 * settings.filters * channels
 
     def forward(self, graph: Graph, x: Tensor) -> Tensor:
         offsets = graph.derived(link_offsets).to(x.device)
