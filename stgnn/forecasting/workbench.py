@@ -77,6 +77,9 @@ class Workbench:
         ahead = self.validation[:, None] + np.arange(1, self.task.horizon + 1)
         self.actual = History(self.network, self.task.ids, self.task.targets, ahead).at(ahead)
         """What followed each validation window, as (issue, step, sensor, variable)."""
+        if method := plan.request.changes.get("embedding"):
+            # Left until it is needed, it could take all of the first trial's share of the time.
+            self.likeness.directions(method)
 
     def untrained(self, name: str, settings: ModelSettings, label: str = "") -> Member:
         """The label and the plan's seed decide its first weights."""

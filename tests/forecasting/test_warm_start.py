@@ -156,6 +156,20 @@ def test_a_new_sensor_starts_from_those_most_like_it_or_with_no_link_from_all():
         torch.testing.assert_close(after, expected)
 
 
+def test_auto_fits_one_embedding_and_before_any_trial_is_given_its_time(monkeypatch):
+    calls, first = [], Budget.first
+
+    def embed(graph, method, dimensions, seed):
+        calls.append("embedding")
+        return torch.ones(graph.size, dimensions)
+
+    monkeypatch.setattr("stgnn.forecasting.likeness.embed_graph", embed)
+    monkeypatch.setattr(Budget, "first", lambda *given: calls.append("trial") or first(*given))
+    fit(TWO_TOWNS, "auto", steps=2, embedding="gae")
+    assert calls[:2] == ["embedding", "trial"]
+    assert calls.count("embedding") == 1
+
+
 def test_an_unknown_embedding_is_refused_with_the_choices():
     with pytest.raises(stgnn.StgnnError, match="node2vec"):
         stgnn.Forecaster(embedding="word2vec")
