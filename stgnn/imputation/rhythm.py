@@ -9,6 +9,8 @@ from stgnn.network.grid import DAY, TimeGrid
 
 SHORTEST_SLOT = pd.Timedelta(minutes=5)
 WEEKS_TO_SHOW_A_CLOSURE = 3
+SELDOM = 0.2
+"""Of how often the best-read time of the week has a reading."""
 DOUBTS = (2, 4, 8)
 """Readings of 0 that join each mean: by time of day, by that and weekend, by time of week."""
 
@@ -28,10 +30,15 @@ class Week:
         return np.asarray(local.day_of_week * self.per_day + time)
 
     def closed(self, reporting: np.ndarray) -> np.ndarray:
-        """The steps at a time of the week that keeps coming round, and never with a reading."""
+        """The steps at a time of the week that keeps coming round, and is seldom read.
+
+        A few stray readings at night are too few to learn the night from.
+        """
         slots = self.slots(np.arange(len(reporting)))
-        weeks = np.bincount(slots) * min(1, self.grid.duration / self.slot)
-        return ((np.bincount(slots, reporting) == 0) & (weeks >= WEEKS_TO_SHOW_A_CLOSURE))[slots]
+        steps = np.bincount(slots)
+        weeks = steps * min(1, self.grid.duration / self.slot)
+        share = np.bincount(slots, reporting) / steps.clip(1)
+        return ((share <= SELDOM * share.max()) & (weeks >= WEEKS_TO_SHOW_A_CLOSURE))[slots]
 
     def profile(self, values: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """One sensor's usual value in each slot, and at each step without that step's reading.

@@ -67,7 +67,9 @@ class SensorsTable(ImputedTable):
                     'No readings of "%s" to learn from, so left blank: %s.', name, some(dead)
                 )
             if coverage.reporting.any() and coverage.closed.any():
-                log.warning('Left "%s" blank at the times of the week when it is never read.', name)
+                log.warning(
+                    'Left "%s" blank at the times of the week when it is seldom read.', name
+                )
 
     def _columns(self, positions: np.ndarray) -> dict[str, np.ndarray]:
         columns: dict[str, np.ndarray] = {}

@@ -101,7 +101,16 @@ def test_times_of_the_week_that_are_never_measured_stay_blank(caplog):
     weekend = pd.date_range("2024-03-01", periods=4 * WEEK, freq="h").day_of_week >= 5
     result = filled(without(daily_pattern(4 * WEEK), weekend))
     assert (np.isnan(result) == weekend[:, None]).all()
-    assert "times of the week when it is never read" in caplog.text
+    assert "times of the week when it is seldom read" in caplog.text
+
+
+def test_stray_readings_at_night_do_not_get_the_nights_filled_with_daylight():
+    hour = np.arange(10 * WEEK) % DAY
+    night = (hour < 6) | (hour > 18)
+    values = without(np.where(night, 0.0, 1000.0)[:, None].repeat(3, axis=1), night)
+    values[:WEEK, 0] = np.nan_to_num(values[:WEEK, 0])
+    result = filled(without(values, np.s_[WEEK + 12, 1]))
+    np.testing.assert_allclose(result, values, atol=100)
 
 
 def test_a_long_silence_at_either_end_is_no_gap_and_a_short_one_is():
