@@ -28,11 +28,11 @@ class ColumnFinder:
         found = ((words.find(name, self.labels), name) for name in self.settings.named)
         self.named = {at: name for at, name in found if at is not None and at in self.free}
         self._take(*self.named)
+        self._take_marks()
         layout.variable = self._variable_column()
         self._take(layout.variable)
         layout.sensor = self._sensor_column()
         self._take(layout.sensor, *filter(self._is_no_reading, self.free))
-        self._take_marks()
         layout.text = [at for at in self.free if self.kinds[at] == "text"]
         self._take(*(at for at in self.free if self.kinds[at] not in ("number", "blank")))
         if layout.time is None and layout.counter is None and layout.sensor is not None:
@@ -200,7 +200,7 @@ class ColumnFinder:
 
     def _take_marks(self) -> None:
         """The columns in which `impute` says which values are estimates."""
-        for at in self.free if self.layout.sensor is not None else ():
+        for at in [*self.free, *self.named]:
             label = self.labels[at]
             if (name := label.removesuffix(words.IMPUTED)) == label or name not in self.labels:
                 continue

@@ -54,8 +54,8 @@ def key(name: str) -> str:
 
 
 def bare(name: str) -> str:
-    """The key of a name without the unit in brackets at its end."""
-    return key(re.sub(r"(?<=\S)\s*[(\[\uff08].*$", "", name))
+    """The key of a name without the unit in brackets at its end. A mark stays a mark."""
+    return key(re.sub(rf"(?<=\S)\s*[(\[\uff08].*?(?=({IMPUTED})?$)", "", name))
 
 
 def tidy(label: str) -> str:

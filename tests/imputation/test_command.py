@@ -45,6 +45,23 @@ def test_estimates_become_readings_only_on_request(file):
     assert np.isfinite(values_of(kept)).all()
 
 
+def test_naming_the_mark_as_an_input_lets_no_estimate_in():
+    again = stgnn.read(stgnn.impute("network").table, target="value", past="value_imputed")
+    np.testing.assert_array_equal(values_of(again), VALUES)
+
+
+def test_a_file_for_each_sensor_lets_no_estimate_in():
+    for sensor, rows in stgnn.impute("network").table.groupby("sensor_id"):
+        rows.drop(columns="sensor_id").to_csv(f"{sensor}.csv", index=False)
+    again = stgnn.read([f"{sensor}.csv" for sensor in ids(3)], target="value")
+    np.testing.assert_allclose(values_of(again), VALUES)
+
+
+def test_a_name_without_its_unit_finds_the_variable_beside_its_mark():
+    rows = stgnn.impute("network").table.rename(columns=lambda it: it.replace("value", "NO2 (ppb)"))
+    np.testing.assert_array_equal(stgnn.read(rows, target="no2").dataset["no2"], VALUES)
+
+
 def test_appending_the_table_adds_no_estimate():
     impute("--out", "filled.csv")
     stgnn.append("network", "filled.csv")
