@@ -21,7 +21,8 @@ Answer = Importance | Communities | Embeddings | LinkReview
 
 def opening(snapshot: Snapshot) -> str:
     facts = snapshot.facts
-    when = f" at {facts['at']}" if len(snapshot.timeline) > 1 else ""
+    changes = snapshot.network.recipe.rebuild_every or len(snapshot.timeline) > 1
+    when = f" at {facts['at']}" if changes else ""
     size = f"{counted(facts['sensors'], 'sensor')} and {counted(facts['links'], 'link')}"
     return f"{size}{when}. {GRAPH_SOURCES[facts['source']]}"
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stgnn.errors import StgnnError
+from stgnn.errors import StgnnError, some
 from stgnn.features.split import TEST_SHARE, issues_for
 from stgnn.features.task import aligned
 from stgnn.forecasting.fitted import FittedModel
@@ -60,11 +60,13 @@ def measure_silence(
     ]
     if not unseen:
         notes.append("The model has learned from those readings: there are too few later ones.")
-    if len(silenced) < len(sensors):
+    if len(silenced) < len(known):
         notes.append(
-            f"Only {len(silenced):,} of the {len(sensors):,} sensors were measured: those of the "
-            "model that rank highest by PageRank or betweenness."
+            f"Only {len(silenced):,} of the {len(known):,} sensors were measured: those that rank "
+            "highest by PageRank or betweenness."
         )
+    if len(new := sensors.difference(task.ids)):
+        notes.append(f"New to the model, and so not measured: {some(new)}.")
     facts = {"from": start, "to": end, "issues": len(issues), "unseen": unseen}
     return Silence(table, facts | {"sensors": len(silenced), "mae": mae}, notes)
 

@@ -1,6 +1,7 @@
 """Holding links out, to score each by a method that has not seen it."""
 
 from collections.abc import Iterator
+from math import comb
 
 import numpy as np
 from scipy import sparse
@@ -30,7 +31,7 @@ class Trial:
         if not self.unlinked.size:
             raise StgnnError(
                 f"Predicting links needs at least {LEAST_LINKS} linked pairs, and some with no "
-                f"link. This graph has {self.pairs.nnz:,} among {weights.shape[0]:,} sensors."
+                f"link. This graph has {self.pairs.nnz:,} of {comb(weights.shape[0], 2):,} linked."
             )
         self._order = random.permutation(self.pairs.nnz)
         self.held = self._order < HELD_OUT_SHARE * self.pairs.nnz

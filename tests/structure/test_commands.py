@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 
 import stgnn
+from stgnn.graphs.recipe import GraphRecipe
 from tests.reports.helpers import NAMES, awkward_network, run
 from tests.structure.helpers import cliques, linked
-from tests.synthetic import fit
+from tests.synthetic import daily_pattern, fit, network_of
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +36,13 @@ def test_a_graph_too_small_for_one_question_answers_the_others(folder):
     rows = pd.DataFrame(answers["importance"]["table"])
     assert sorted(rows["sensor_id"]) == sorted(NAMES * 2)
     assert (rows["others_mae_rise"].abs() < 1e-9).all()
+
+
+def test_a_graph_that_is_rebuilt_is_shown_with_its_time():
+    recipe = GraphRecipe(builder="correlation", rebuild_every=24)
+    stgnn.save(network := network_of(daily_pattern(100), recipe=recipe), "rebuilt")
+    printed = run("graph", "rebuilt", "--ask", "communities").stdout
+    assert f"links at {network.grid.label(99)}." in printed
 
 
 @pytest.mark.parametrize("question", ["importance", "communities", "embeddings"])

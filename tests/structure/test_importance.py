@@ -75,6 +75,13 @@ def test_sensors_that_were_not_measured_are_blank_and_counted(flowing, ridge, mo
     assert "Only 2 of the 5 sensors" in answer.notes[-1]
 
 
+def test_a_sensor_that_is_new_to_the_model_is_named_as_such(flowing, ridge):
+    grown = network_of(values_of(flowing)[:, [0, 1, 2, 3, 4, 4]], chain(6))
+    answer = stgnn.graph(grown, ridge, issue_times=3).importance()
+    assert answer.notes[-1] == 'New to the model, and so not measured: "s005".'
+    assert "PageRank" not in " ".join(answer.notes)
+
+
 def test_readings_that_the_model_learned_from_are_called_so(flowing, ridge):
     answer = stgnn.graph(flowing.before(300), ridge).importance()
     assert not answer.silence["unseen"]
