@@ -77,7 +77,7 @@ class Workbench:
         ahead = self.validation[:, None] + np.arange(1, self.task.horizon + 1)
         self.actual = History(self.network, self.task.ids, self.task.targets, ahead).at(ahead)
         """What followed each validation window, as (issue, step, sensor, variable)."""
-        if method := plan.request.changes.get("embedding"):
+        if method := getattr(plan.settings, "embedding", None):
             # Left until it is needed, it could take all of the first trial's share of the time.
             self.likeness.directions(method)
 

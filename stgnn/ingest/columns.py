@@ -1,7 +1,5 @@
 """Find the job of each column in one table of readings."""
 
-import re
-
 from stgnn.errors import StgnnError, some
 from stgnn.ingest import paths, words
 from stgnn.ingest.layout import Layout
@@ -86,9 +84,7 @@ class ColumnFinder:
         return self.table.column(name, option)
 
     def _follow_ignore_and_missing(self) -> None:
-        for name in self.settings.ignore:
-            pattern = re.compile(re.escape(name).replace(r"\*", ".*"), re.IGNORECASE)
-            self._take(*(at for at in self.free if pattern.fullmatch(self.table.label(at))))
+        self._take(*(at for at in self.free if self.settings.ignores(self.table.label(at))))
         no_value = self.settings.no_value
         for at, cells in enumerate(self.table.sample):
             if self.kinds[at] == "text" and no_value.issuperset(map(str.lower, cells)):

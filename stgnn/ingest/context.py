@@ -28,6 +28,12 @@ class Context:
     def settings(self) -> ReadSettings:
         return self.source.settings
 
+    def note_estimates(self, mark: str) -> None:
+        self.notes.append(
+            f'Left out the values that "{mark}" marks, since estimates use later readings. '
+            f'To take them for readings anyway, add --ignore "{mark}".'
+        )
+
     def settle(self, **changes: object) -> None:
         self.source.settings = self.settings.changed(**changes)
 

@@ -1,11 +1,13 @@
 """Arrays of readings to pieces."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from stgnn.errors import StgnnError
+from stgnn.ingest import words
 from stgnn.ingest.context import Context
 from stgnn.ingest.formats.stations import Cube
 from stgnn.ingest.pieces import WHOLE_NETWORK, File, Piece, each_column, one_sensor
@@ -25,13 +27,28 @@ def read_cube(cube: Cube, ids: list[str], variables: Variables, context: Context
         raise StgnnError(f"{cube.name} has a blank time or a blank id. Fill it in or remove it.")
     pieces, lines = [], pd.RangeIndex(1, steps + 1)
     size = max(1, PIECE_CELLS // len(ids))
-    for name, values in _wanted(cube, variables, context):
+    for name, values in _wanted(_without_estimates(cube, context), variables, context):
         sensors = each_column(ids) if values.ndim == 2 else one_sensor(WHOLE_NETWORK)
         for rows in (slice(start, start + size) for start in range(0, steps, size)):
             part = np.array(values[rows], np.float64).reshape(len(lines[rows]), -1)
             part[np.isinf(part)] = np.nan
             pieces.append(Piece(name, times[rows], part, sensors, lines[rows], cube.place))
     return File(cube.name, pieces, in_utc=bool(zone), utc_by_convention=True, zone=zone)
+
+
+def _without_estimates(cube: Cube, context: Context) -> Cube:
+    """Nor the arrays that mark them."""
+    arrays = dict(cube.variables)
+    for name, values in cube.variables.items():
+        marks = arrays.get(mark := name + words.IMPUTED)
+        if marks is None or marks.shape != values.shape:
+            continue
+        if (np.isin(marks, (0, 1)) | np.isnan(marks)).all():
+            del arrays[mark]
+            if marks.any() and not context.settings.ignores(mark):
+                arrays[name] = np.where(marks == 1, np.nan, values)
+                context.note_estimates(mark)
+    return replace(cube, variables=arrays)
 
 
 def _wanted(cube: Cube, variables: Variables, context: Context) -> Iterator[tuple[str, np.ndarray]]:

@@ -121,11 +121,7 @@ class TableReader:
             marks = NumberReader(self.table, [layout.marks[column]], ReadSettings()).read(batch)
             if (imputed := marks[:, 0] == 1).any():
                 values[imputed, layout.readings.index(column)] = np.nan
-                label = self.table.label(layout.marks[column])
-                self.context.notes.append(
-                    f'Left out the values that "{label}" marks, since estimates use later '
-                    f'readings. To take them for readings anyway, add --ignore "{label}".'
-                )
+                self.context.note_estimates(self.table.label(layout.marks[column]))
         return values
 
     def _split(self, batch: Batch, times: np.ndarray) -> Iterator[Piece]:

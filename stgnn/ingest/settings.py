@@ -83,6 +83,10 @@ class ReadSettings(Settings):
         """The words for a missing reading, in lower case."""
         return NO_VALUE.union(word.lower() for word in self.missing)
 
+    def ignores(self, label: str) -> bool:
+        patterns = (re.escape(name).replace(r"\*", ".*") for name in self.ignore)
+        return any(re.fullmatch(pattern, label, re.IGNORECASE) for pattern in patterns)
+
     def role(self, variable: str) -> Literal["target", "past", "known"]:
         return "known" if variable in self.known else "past" if variable in self.past else "target"
 

@@ -40,8 +40,9 @@ class Recipe(Settings):
     @field_validator("embedding")
     @classmethod
     def _is_a_method(cls, name: str | None) -> str | None:
-        if name is not None:
-            EMBEDDERS[name]
+        if name is None or name == "none":
+            return None
+        EMBEDDERS[name]
         return name
 
     def windows_per_batch(self, sensors: int) -> int:

@@ -81,7 +81,7 @@ def _graphs(study: Study, focus: Focus) -> list[Card]:
     if len(cards) == 1:
         text = (
             "This model gives links no weights of its own. Graph WaveNet learns an adjacency, "
-            "ASTGCN and --spatial gat learn attention, and ST-GCN learns each link's importance."
+            "ASTGCN, gat and gaan learn attention, and ST-GCN learns each link's importance."
         )
         cards.append(Card("Learned links", lines=[text]))
     return cards

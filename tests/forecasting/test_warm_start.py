@@ -170,6 +170,12 @@ def test_auto_fits_one_embedding_and_before_any_trial_is_given_its_time(monkeypa
     assert calls.count("embedding") == 1
 
 
+def test_a_warm_start_can_switch_off_its_parents_embedding():
+    old = fit(EARLIER, embedding="dgi", steps=1)
+    assert inner(warm(old, LATER)).settings.embedding == "dgi"
+    assert inner(warm(old, LATER, embedding="none")).settings.embedding is None
+
+
 def test_an_unknown_embedding_is_refused_with_the_choices():
     with pytest.raises(stgnn.StgnnError, match="node2vec"):
         stgnn.Forecaster(embedding="word2vec")

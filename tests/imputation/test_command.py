@@ -76,6 +76,17 @@ def test_marks_that_a_spreadsheet_translated_do_not_let_estimates_in():
         stgnn.read("filled.csv")
 
 
+@pytest.mark.parametrize("named", [{}, {"target": "value"}])
+def test_marks_are_heeded_in_a_dataset_on_time_and_sensor(named):
+    table = stgnn.impute("network").table
+    table["time"] = table["time"].dt.tz_convert(None)
+    dataset = table.set_index(["time", "sensor_id"]).to_xarray()
+    np.testing.assert_array_equal(values_of(stgnn.read(dataset, **named)), VALUES)
+    kept = stgnn.read(dataset, ignore="*_imputed", **named)
+    assert np.isfinite(values_of(kept)).all()
+    assert kept.variables("target") == ["value"]
+
+
 def test_a_column_of_numbers_is_no_mark_whatever_its_name():
     rows = stgnn.impute("network").table.assign(value_imputed=np.arange(VALUES.size))
     assert np.isfinite(values_of(stgnn.read(rows, target="value"))).all()

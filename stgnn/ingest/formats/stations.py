@@ -118,7 +118,9 @@ def _series(dataset: xr.Dataset, along: object, settings: ReadSettings) -> dict[
         return {
             label: series[label]
             for label in labels
-            if label in named or "role" in series[label].attrs
+            if label.removesuffix(words.IMPUTED) in named
+            or label in named
+            or "role" in series[label].attrs
         }
     return {label: series[label] for label in labels if label in named or label not in aids}
 
