@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from stgnn.reports.cards import QUESTIONS
+from stgnn.reports.cards import DASHBOARD_QUESTIONS
 from tests.reports.helpers import Visit, chromium
 
 ROOT = Path(__file__).parents[1]
@@ -78,7 +78,7 @@ def test_the_dashboard_draws_every_view(stgnn, demo):
                 time.sleep(0.1)
             with chromium() as browser:
                 visit = Visit(browser, url)
-                for question in QUESTIONS.values():
+                for question in DASHBOARD_QUESTIONS.values():
                     visit.page.get_by_role("link", name=question).click()
                     visit.page.get_by_role("heading", name=question).wait_for()
                     visit.page.locator('[data-test-script-state="notRunning"]').wait_for()

@@ -4,13 +4,14 @@ import io
 import os
 import re
 import shutil
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from playwright.sync_api import TimeoutError as PageTimeout
 from playwright.sync_api import sync_playwright
 from typer.testing import CliRunner
 
@@ -109,17 +110,20 @@ class Visit:
     def point_at(self, title, sensor):
         """Move the mouse to a sensor of a map."""
         marker = self.plot(title).locator(".scatterlayer .point").nth(NAMES.index(sensor))
-        marker.scroll_into_view_if_needed()
-        box = marker.bounding_box()
-        self.page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=3)
         # The label of a sensor on the way may name this one too, as a neighbour.
-        label = (
-            self.plot(title)
-            .locator(".hovertext")
-            .filter(has_text=re.compile(f"^{re.escape(sensor)}"))
-        )
-        label.wait_for()
-        return label
+        named = re.compile(f"^{re.escape(sensor)}")
+        label = self.plot(title).locator(".hovertext").filter(has_text=named)
+        # A chart that is drawn again forgets the mouse, until it moves.
+        for _ in range(20):
+            marker.scroll_into_view_if_needed()
+            box = marker.bounding_box()
+            x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+            self.page.mouse.move(x, y - 40)
+            self.page.mouse.move(x, y, steps=3)
+            with suppress(PageTimeout):
+                label.wait_for(timeout=5000)
+                return label
+        pytest.fail(f"{title} shows no label for {sensor}.")
 
     def click(self, title, sensor):
         self.point_at(title, sensor)
