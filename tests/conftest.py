@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
 # A shell starts a background job with Ctrl-C ignored, and some tests press it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+MAIN = sys.modules["__main__"]
 SLOW = [
     "cli",
     "dashboards",
@@ -44,3 +46,9 @@ def pytest_collection_modifyitems(items):
 def _own_folder(tmp_path, monkeypatch):
     """Keep each test's MLflow store, and anything else that it writes, apart."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _own_main(monkeypatch):
+    """Streamlit leaves its script as `__main__`, which a process spawned later would run."""
+    monkeypatch.setitem(sys.modules, "__main__", MAIN)
