@@ -15,20 +15,18 @@ class Registry(Generic[Entry]):
         self._added: dict[str, Entry] = {}
 
     def __iter__(self) -> Iterator[str]:
-        return iter([*self._built_in, *self._added])
+        return iter({**self._built_in, **self._added})
 
     def __getitem__(self, name: str) -> Entry:
-        if name in self._built_in:
-            return resolve_name(self._built_in[name])
-        if name not in self._added:
+        if name in self._added:
+            return self._added[name]
+        if name not in self._built_in:
             hint = f" If it is your own {self._kind}, import the code that registers it first."
             raise StgnnError(f"{unknown(self._kind, name, self)}{hint}")
-        return self._added[name]
+        return resolve_name(self._built_in[name])
 
     def register(self, name: str) -> Callable[[Entry], Entry]:
-        """A class decorator that makes the class available under `name`."""
-        if name in self._built_in:
-            raise StgnnError(f'"{name}" is a built-in {self._kind}. Choose another name.')
+        """A class decorator. It hides a built-in of that name, so a new one breaks no program."""
 
         def add(entry: Entry) -> Entry:
             self._added[name] = entry
