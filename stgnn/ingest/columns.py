@@ -196,12 +196,13 @@ class ColumnFinder:
 
     def _take_marks(self) -> None:
         """The columns in which `impute` says which values are estimates."""
+        marked = {words.key(it + words.IMPUTED): at for at, it in enumerate(self.labels) if it}
         for at in [*self.free, *self.named]:
-            label = self.labels[at]
-            if (name := label.removesuffix(words.IMPUTED)) == label or name not in self.labels:
+            if (column := marked.get(words.key(label := self.labels[at]))) is None:
                 continue
+            name = self.labels[column]
             if MARKS.issuperset(cell.strip().lower() for cell in self.table.sample[at]):
-                self.layout.marks[self.labels.index(name)] = at
+                self.layout.marks[column] = at
             elif self.kinds[at] == "text":  # A spreadsheet writes true in its own language.
                 raise StgnnError(
                     f'{self.table.name}: "{label}" should say which values of "{name}" are '

@@ -87,6 +87,12 @@ def test_marks_are_heeded_in_a_dataset_on_time_and_sensor(named):
     assert kept.variables("target") == ["value"]
 
 
+@pytest.mark.parametrize("headings", [("VALUE", "VALUE_IMPUTED"), ("Value", "Value Imputed")])
+def test_marks_are_found_under_retyped_headings(headings):
+    rows = stgnn.impute("network").table.set_axis(["sensor_id", "time", *headings], axis=1)
+    np.testing.assert_array_equal(values_of(stgnn.read(rows)), VALUES)
+
+
 def test_a_column_of_numbers_is_no_mark_whatever_its_name():
     rows = stgnn.impute("network").table.assign(value_imputed=np.arange(VALUES.size))
     assert np.isfinite(values_of(stgnn.read(rows, target="value"))).all()
