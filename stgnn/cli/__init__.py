@@ -6,11 +6,13 @@ import io
 import sys
 import time
 
-STARTED = time.monotonic()
-"""--time-limit counts from here, before anything slow is imported."""
+started: float | None = None
+"""When `main` began. --time-limit counts from then, so it covers the slow imports too."""
 
 
 def main() -> None:
+    global started
+    started = time.monotonic()
     from stgnn.cli.app import app
 
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -36,7 +36,7 @@ def demo(
             time_limit=time_limit,
             out=out / "model",
             listeners=[show],
-            started=cli.STARTED,
+            started=cli.started,
         )
     table = model.forecast(network)
     with table_writer(out / "forecast.csv") as write:

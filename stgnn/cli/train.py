@@ -82,7 +82,7 @@ def train(
             resume=resume,
             device=device,
             listeners=[show],
-            started=cli.STARTED,
+            started=cli.started,
         )
     registration = forecaster.registration
     if as_json:
@@ -187,7 +187,7 @@ def tune(
         validation_from=validation_from,
         test_from=test_from,
         out=out,
-        started=cli.STARTED,
+        started=cli.started,
         **asked,
     )
     if as_json:
