@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stgnn.api.forecaster import Data, Forecaster, as_network
+from stgnn.api.forecaster import Forecaster, as_network
+from stgnn.api.inputs import Data
 from stgnn.errors import StgnnError
 from stgnn.forecasting.plan import Plan
 from stgnn.forecasting.request import Limits

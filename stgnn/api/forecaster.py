@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 
 import pandas as pd
 
+from stgnn.api.inputs import Data, File, input_paths
 from stgnn.api.promotion import Candidacy
 from stgnn.errors import StgnnError
 from stgnn.folders import kind_of
@@ -42,9 +43,6 @@ from stgnn.training.team import leading
 
 log = logging.getLogger(__name__)
 
-File = str | PathLike[str]
-Data = Any
-"""A `SensorNetwork`, or anything that `stgnn.read` takes."""
 CLOSING_SECONDS = 1.0
 """Kept back from a time limit, to save and log the model and to leave Python."""
 LEAST_SHARE_ON_RESUMING = 0.2
@@ -265,14 +263,6 @@ def as_network(data: Data) -> SensorNetwork:
             f"{error}\nThose are options of `stgnn ingest` and `stgnn.read`. Make a network with "
             "one of them first."
         ) from None
-
-
-def listed(data: Data) -> list[Any]:
-    return list(data) if isinstance(data, list | tuple) else [data]
-
-
-def input_paths(data: Data) -> list[Path]:
-    return [Path(given) for given in listed(data) if isinstance(given, str | PathLike)]
 
 
 def _plain(table: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,8 @@ from stgnn.structure.questions import Options, Structure
 from stgnn.structure.snapshot import Snapshot
 
 if TYPE_CHECKING:
-    from stgnn.api.forecaster import Data, File, Forecaster
+    from stgnn.api.forecaster import Forecaster
+    from stgnn.api.inputs import Data, File
 
 
 def graph(

@@ -1,11 +1,11 @@
 """`stgnn.impute`: a network's history without its gaps, or at places with no sensor."""
 
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 
+from stgnn.api.inputs import File, input_paths, listed
 from stgnn.errors import StgnnError, some
 from stgnn.imputation.places import Given, read_places
 from stgnn.imputation.table import PlacesTable, SensorsTable
@@ -30,7 +30,7 @@ class Imputation:
 
 def impute(
     network: SensorNetwork | Inputs,
-    out: str | PathLike[str] | None = None,
+    out: File | None = None,
     *,
     start: Time | None = None,
     end: Time | None = None,
@@ -41,8 +41,7 @@ def impute(
     With `places`, a table like that of the sensors or `{"park": (52.51, 13.35)}`, estimate the
     readings there instead. `start` and `end` bound the rows, and change no estimate.
     """
-    inputs = [*(network if isinstance(network, list | tuple) else [network]), places]
-    check_not_an_input(out, [Path(it) for it in inputs if isinstance(it, str | PathLike)])
+    check_not_an_input(out, input_paths([*listed(network), places]))
     network = network if isinstance(network, SensorNetwork) else read(network)
     names = set(map(str, network.dataset.data_vars))
     if taken := sorted(names & {name + IMPUTED for name in names}):

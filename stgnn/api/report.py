@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from stgnn.api.forecaster import Data, File, Forecaster
+from stgnn.api.forecaster import Forecaster
+from stgnn.api.inputs import Data, File
 from stgnn.errors import StgnnError, some
 from stgnn.folders import atomic_file
 from stgnn.network.grid import Time

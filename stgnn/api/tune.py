@@ -9,7 +9,8 @@ from typing import Any
 import optuna
 import pandas as pd
 
-from stgnn.api.forecaster import Data, File, Forecaster, as_network, check_model_target
+from stgnn.api.forecaster import Forecaster, as_network, check_model_target
+from stgnn.api.inputs import Data, File
 from stgnn.errors import StgnnError
 from stgnn.forecasting.fitting import validation_error
 from stgnn.forecasting.plan import Plan

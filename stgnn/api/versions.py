@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from stgnn.api.forecaster import Data, File, Forecaster
+from stgnn.api.forecaster import Forecaster
+from stgnn.api.inputs import Data, File
 from stgnn.errors import StgnnError
 from stgnn.forecasting import folder
 from stgnn.tracking.history import find_run

@@ -11,7 +11,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stgnn.api.forecaster import Data, File, Forecaster, input_paths, listed
+from stgnn.api.forecaster import Forecaster
+from stgnn.api.inputs import Data, File, input_paths, listed
 from stgnn.errors import StgnnError
 from stgnn.features.task import Task
 from stgnn.forecasting.intervals import checked_quantiles

@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from stgnn.api.forecaster import File, Forecaster
+from stgnn.api.forecaster import Forecaster
+from stgnn.api.inputs import File
 from stgnn.forecasting.folder import save
 from stgnn.tracking.sources import model_fingerprint
 

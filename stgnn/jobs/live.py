@@ -7,7 +7,8 @@ from typing import Literal
 
 import pandas as pd
 
-from stgnn.api.forecaster import Data, File, Forecaster, input_paths
+from stgnn.api.forecaster import Forecaster
+from stgnn.api.inputs import Data, File, input_paths
 from stgnn.errors import StgnnError
 from stgnn.forecasting.intervals import checked_quantiles
 from stgnn.jobs.archive import add

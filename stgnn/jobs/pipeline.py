@@ -10,7 +10,7 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 from pydantic_core import to_jsonable_python
 
-from stgnn.api.forecaster import File
+from stgnn.api.inputs import File
 from stgnn.errors import StgnnError, unknown
 from stgnn.jobs.fingerprints import digest
 from stgnn.jobs.pipeline_file import PipelineFile, find, home_of
